@@ -1,0 +1,121 @@
+//! The one home of a pool's settings.
+
+use std::fmt;
+use std::num::NonZero;
+use std::time::Duration;
+
+use super::{QueueCapacity, RejectionPolicy};
+
+/// A pool's settings, shared by the builder, configuration files and `reconfigure`.
+///
+/// All can change on a live pool except `thread_name_prefix` and `stack_size`.
+///
+/// ```
+/// use crewpool::{PoolConfig, ThreadPoolExecutor};
+///
+/// let mut config = PoolConfig::default();
+/// config.core_threads = 2;
+/// config.max_threads = 8;
+/// config.queue_capacity = 100.into();
+/// let pool = ThreadPoolExecutor::builder("mail").config(config).build()?;
+/// assert_eq!(pool.config().max_threads, 8);
+/// # Ok::<(), crewpool::ConfigError>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PoolConfig {
+    /// Threads that stay when idle. Default: the available parallelism.
+    pub core_threads: usize,
+    /// The most threads there can be. Default: the available parallelism.
+    pub max_threads: usize,
+    /// How many tasks may wait for a worker. Default: 1024.
+    pub queue_capacity: QueueCapacity,
+    /// How long a thread above core stays idle before it exits. Default: 60 s.
+    pub keep_alive: Duration,
+    /// Whether `keep_alive` applies to core threads too. Default: no.
+    pub allow_core_timeout: bool,
+    /// Whether core threads start before there is work for them. Default: no.
+    pub prestart: bool,
+    /// Whether the pool grows to `max_threads` before it queues. Default: no, it queues first.
+    pub eager_growth: bool,
+    /// What a full pool does with a new task. Default: `Abort`.
+    pub rejection_policy: RejectionPolicy,
+    /// How soon after its submission a task must start, unless it sets its own deadline.
+    /// Default: no limit.
+    pub start_deadline: Option<Duration>,
+    /// How many tasks may wait behind another of the same key. Default: half the queue, rounded up.
+    pub max_queued_per_key: Option<usize>,
+    /// How long a task may run before the watchdog reports it. Default: 60 s.
+    pub stuck_task_threshold: Option<Duration>,
+    /// Whether `close` runs the queued tasks. Default: yes.
+    pub wait_for_tasks: bool,
+    /// How long `close` waits. Default: no limit.
+    pub await_termination_timeout: Option<Duration>,
+    /// What comes before each thread's number. Default: the pool's name and a hyphen.
+    pub thread_name_prefix: Option<String>,
+    /// Each thread's stack, in bytes. Default: the standard library's.
+    pub stack_size: Option<usize>,
+}
+
+impl Default for PoolConfig {
+    fn default() -> Self {
+        let threads = std::thread::available_parallelism().map_or(1, NonZero::get);
+        Self {
+            core_threads: threads,
+            max_threads: threads,
+            queue_capacity: QueueCapacity::Bounded(1024),
+            keep_alive: Duration::from_secs(60),
+            allow_core_timeout: false,
+            prestart: false,
+            eager_growth: false,
+            rejection_policy: RejectionPolicy::Abort,
+            start_deadline: None,
+            max_queued_per_key: None,
+            stuck_task_threshold: Some(Duration::from_secs(60)),
+            wait_for_tasks: true,
+            await_termination_timeout: None,
+            thread_name_prefix: None,
+            stack_size: None,
+        }
+    }
+}
+
+impl PoolConfig {
+    /// Applies the thread counts that a user gave: one alone sets both.
+    pub(crate) fn set_threads(&mut self, core: Option<usize>, max: Option<usize>) {
+        self.core_threads = core.or(max).unwrap_or(self.core_threads);
+        self.max_threads = max.or(core).unwrap_or(self.max_threads);
+    }
+
+    pub(crate) fn queue_limit(&self) -> usize {
+        self.queue_capacity.limit().unwrap_or(usize::MAX)
+    }
+
+    pub(crate) fn key_limit(&self) -> usize {
+        self.max_queued_per_key.unwrap_or(self.queue_limit().div_ceil(2))
+    }
+
+    /// Each setting's key and value, as logs and the status page show them.
+    pub(crate) fn entries(&self) -> [(&'static str, String); 15] {
+        fn or(value: &Option<impl fmt::Debug>, unset: &str) -> String {
+            value.as_ref().map_or(unset.to_owned(), |value| format!("{value:?}"))
+        }
+        [
+            ("core_threads", self.core_threads.to_string()),
+            ("max_threads", self.max_threads.to_string()),
+            ("queue_capacity", self.queue_capacity.to_string()),
+            ("keep_alive", format!("{:?}", self.keep_alive)),
+            ("allow_core_timeout", self.allow_core_timeout.to_string()),
+            ("prestart", self.prestart.to_string()),
+            ("eager_growth", self.eager_growth.to_string()),
+            ("rejection_policy", self.rejection_policy.to_string()),
+            ("start_deadline", or(&self.start_deadline, "none")),
+            ("max_queued_per_key", or(&self.max_queued_per_key, "default")),
+            ("stuck_task_threshold", or(&self.stuck_task_threshold, "none")),
+            ("wait_for_tasks", self.wait_for_tasks.to_string()),
+            ("await_termination_timeout", or(&self.await_termination_timeout, "none")),
+            ("thread_name_prefix", or(&self.thread_name_prefix, "default")),
+            ("stack_size", or(&self.stack_size, "default")),
+        ]
+    }
+}

@@ -1,0 +1,118 @@
+//! Refuses settings that cannot work, and says what to change.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use super::{PoolConfig, QueueCapacity, RejectionPolicy};
+
+const MOST_THREADS: usize = 32_768;
+const LONGEST_NAME: usize = 128;
+const STACK_SIZES: RangeInclusive<usize> = 128 << 10..=1 << 30;
+
+/// A setting that cannot work. The message names the pool and the key, and says what to change.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("pool {pool:?}: {key} {problem}")]
+pub struct ConfigError {
+    pool: String,
+    key: &'static str,
+    problem: String,
+}
+
+impl ConfigError {
+    pub(crate) fn new(pool: &str, key: &'static str, problem: impl Into<String>) -> Self {
+        let pool = pool[..pool.floor_char_boundary(LONGEST_NAME)].to_owned();
+        Self { pool, key, problem: problem.into() }
+    }
+
+    /// The name of the pool.
+    pub fn pool(&self) -> &str {
+        &self.pool
+    }
+
+    /// The setting at fault, such as `max_threads`, or `name` for the pool's name.
+    pub fn key(&self) -> &str {
+        self.key
+    }
+}
+
+impl PoolConfig {
+    /// Checks these settings for a pool of this name.
+    pub(crate) fn validate(&self, pool: &str) -> Result<(), ConfigError> {
+        let refuse = |key, problem: &str| Err(ConfigError::new(pool, key, problem));
+        let (core, max) = (self.core_threads, self.max_threads);
+
+        // The Prometheus exporter renders `a\b` and `a\\b` as one label value.
+        if pool.trim().is_empty() || pool.contains('\\') || !fits_a_thread_name(pool) {
+            return refuse("name", &format!(
+                "must be 1 to {LONGEST_NAME} bytes with no control character or backslash, such as \"mail\""
+            ));
+        }
+        if !self.thread_name_prefix.as_deref().is_none_or(fits_a_thread_name) {
+            return refuse("thread_name_prefix", &format!(
+                "must be at most {LONGEST_NAME} bytes with no control character, such as \"mail-\""
+            ));
+        }
+        for (key, threads) in [("core_threads", core), ("max_threads", max)] {
+            if threads > MOST_THREADS {
+                return refuse(key, &format!("is {threads}; lower it to {MOST_THREADS} or less"));
+            }
+        }
+        if max == 0 {
+            return refuse("max_threads", "is 0, so no task could run; set it to 1 or more");
+        }
+        if core > max {
+            return refuse("core_threads", &format!(
+                "({core}) is above max_threads ({max}); lower core_threads or raise max_threads"
+            ));
+        }
+        if self.queue_capacity == QueueCapacity::Unbounded && !self.eager_growth && max > core.max(1) {
+            return refuse("max_threads", &format!(
+                "({max}) can never be reached, because an unbounded queue never fills; \
+                 bound queue_capacity, turn on eager_growth, or raise core_threads to {max}"
+            ));
+        }
+        if self.rejection_policy == RejectionPolicy::DiscardOldest && self.queue_limit() == 0 {
+            return refuse(
+                "rejection_policy",
+                "is discard_oldest, but with a queue_capacity of 0 there is nothing to discard; \
+                 raise queue_capacity or use discard",
+            );
+        }
+        if let Some(size) = self.stack_size.filter(|size| !STACK_SIZES.contains(size)) {
+            return refuse("stack_size", &format!(
+                "is {size} bytes; use {} (128 KiB) to {} (1 GiB)",
+                STACK_SIZES.start(),
+                STACK_SIZES.end()
+            ));
+        }
+        for (key, limit) in [
+            ("start_deadline", self.start_deadline),
+            ("stuck_task_threshold", self.stuck_task_threshold),
+        ] {
+            if limit == Some(Duration::ZERO) {
+                return refuse(key, "is 0, which every task would exceed; raise it, or set it to none");
+            }
+        }
+        Ok(())
+    }
+
+    /// Checks that a live pool with these settings can take on `next`.
+    pub(crate) fn validate_change(&self, next: &Self, pool: &str) -> Result<(), ConfigError> {
+        let fixed = [
+            ("thread_name_prefix", self.thread_name_prefix != next.thread_name_prefix),
+            ("stack_size", self.stack_size != next.stack_size),
+        ];
+        match fixed.into_iter().find(|&(_, changed)| changed) {
+            Some((key, _)) => Err(ConfigError::new(
+                pool,
+                key,
+                "cannot change on a live pool; put the old value back, or restart with the new one",
+            )),
+            None => next.validate(pool),
+        }
+    }
+}
+
+fn fits_a_thread_name(text: &str) -> bool {
+    text.len() <= LONGEST_NAME && !text.contains(char::is_control)
+}

@@ -1,0 +1,1 @@
+//! An observable thread-pool executor for services.

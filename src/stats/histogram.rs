@@ -1,0 +1,74 @@
+//! Fixed buckets that keep an exact count and sum each.
+
+const MICRO: u64 = 1_000;
+const MILLI: u64 = 1_000_000;
+const SECOND: u64 = 1_000_000_000;
+
+/// Inclusive upper bounds in nanoseconds. One more bucket takes what is above them.
+#[rustfmt::skip]
+pub(crate) const BUCKET_BOUNDS: [u64; 23] = [
+    10 * MICRO, 25 * MICRO, 50 * MICRO, 100 * MICRO, 250 * MICRO, 500 * MICRO,
+    MILLI, 2_500 * MICRO, 5 * MILLI, 10 * MILLI, 25 * MILLI, 50 * MILLI,
+    100 * MILLI, 250 * MILLI, 500 * MILLI, SECOND, 2_500 * MILLI, 5 * SECOND,
+    10 * SECOND, 30 * SECOND, 60 * SECOND, 300 * SECOND, 1_800 * SECOND,
+];
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Bucket {
+    pub count: u64,
+    /// A backlog of a million tasks would overflow 64 bits of waiting in five hours.
+    pub nanos: u128,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Histogram {
+    pub buckets: [Bucket; BUCKET_BOUNDS.len() + 1],
+}
+
+impl Histogram {
+    #[inline]
+    pub fn record(&mut self, nanos: u64) {
+        // Only short tasks come fast enough for the search to matter, and they end it early.
+        let index = BUCKET_BOUNDS.iter().position(|&bound| nanos <= bound);
+        let bucket = &mut self.buckets[index.unwrap_or(BUCKET_BOUNDS.len())];
+        bucket.count += 1;
+        bucket.nanos += u128::from(nanos);
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        for (mine, theirs) in self.buckets.iter_mut().zip(&other.buckets) {
+            mine.count += theirs.count;
+            mine.nanos += theirs.nanos;
+        }
+    }
+}
+
+/// The queue waits and run times of tasks that share a name.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Timings {
+    pub wait: Histogram,
+    pub run: Histogram,
+}
+
+impl Timings {
+    pub fn add(&mut self, other: &Self) {
+        self.wait.add(&other.wait);
+        self.run.add(&other.run);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bound_belongs_to_the_bucket_below_it() {
+        for (index, bound) in BUCKET_BOUNDS.into_iter().enumerate() {
+            let mut histogram = Histogram::default();
+            histogram.record(bound);
+            histogram.record(bound + 1);
+            assert_eq!(histogram.buckets[index], Bucket { count: 1, nanos: bound.into() });
+            assert_eq!(histogram.buckets[index + 1], Bucket { count: 1, nanos: (bound + 1).into() });
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! A pool at one instant.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Dropped, Failed, Rejections, Timings};
+use crate::config::QueueCapacity;
+
+/// Where a pool is in its life. Apart from pausing and resuming, it only moves down this list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum PoolState {
+    /// Accepts and runs tasks.
+    Running,
+    /// Accepts tasks, but its workers start none.
+    Paused,
+    /// Refuses tasks and runs those that are queued.
+    Draining,
+    /// Refuses tasks, has handed back its queue and has asked running tasks to stop.
+    Stopping,
+    /// Its threads have exited.
+    Terminated,
+}
+
+impl PoolState {
+    /// The name used in logs and the `state` label, such as `draining`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Paused => "paused",
+            Self::Draining => "draining",
+            Self::Stopping => "stopping",
+            Self::Terminated => "terminated",
+        }
+    }
+
+    pub(crate) fn is_shutdown(self) -> bool {
+        self >= Self::Draining
+    }
+}
+
+impl fmt::Display for PoolState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+/// A pool's numbers, all read at the same instant. The metrics come from the same reading.
+///
+/// At rest, `accepted == completed + dropped.total() + queued + active`.
+///
+/// ```
+/// let pool = crewpool::ThreadPoolExecutor::builder("mail").build()?;
+/// pool.submit(|| ())?.join()?;
+/// let stats = pool.stats();
+/// assert_eq!((stats.accepted, stats.completed, stats.active), (1, 1, 0));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Stats {
+    /// Where the pool is in its life.
+    pub state: PoolState,
+    /// Threads alive.
+    pub threads: usize,
+    /// Threads running a task.
+    pub active: usize,
+    /// Tasks waiting for a worker or for their key. One handed to an idle worker is not counted.
+    pub queued: usize,
+    /// The part of `queued` that has high priority.
+    pub queued_high: usize,
+    /// The part of `queued` that has low priority.
+    pub queued_low: usize,
+    /// The part of `queued` that waits behind another task of the same key.
+    pub queued_behind_key: usize,
+    /// Keys that have a task queued or running.
+    pub active_keys: usize,
+    /// Threads and futures waiting for room.
+    pub blocked_submitters: usize,
+    /// Tasks that have run for longer than `stuck_task_threshold` and are still running.
+    pub stuck: usize,
+
+    /// The `core_threads` setting.
+    pub core_threads: usize,
+    /// The `max_threads` setting.
+    pub max_threads: usize,
+    /// The `queue_capacity` setting.
+    pub queue_capacity: QueueCapacity,
+    /// The `eager_growth` setting.
+    pub eager_growth: bool,
+
+    /// How long the oldest queued task has waited.
+    pub oldest_queued: Duration,
+    /// How long the oldest running task has run.
+    pub longest_running: Duration,
+    /// The most tasks queued in the last minute: exact up to 64, and within 2% above that.
+    pub peak_queued: usize,
+    /// The most threads active in the last minute.
+    pub peak_active: usize,
+    /// Active threads averaged over the last 15 seconds, counting tasks that still run.
+    pub busy_threads: f64,
+
+    /// Tasks accepted.
+    pub accepted: u64,
+    /// Tasks that a worker ran, failed ones included.
+    pub completed: u64,
+    /// Submissions that met a full or closed pool, by what became of them.
+    pub rejected: Rejections,
+    /// Tasks that were accepted and never ran, by reason.
+    pub dropped: Dropped,
+    /// Tasks that failed, wherever they ran, by cause.
+    pub failed: Failed,
+    /// Tasks still running when `close` ran out of time.
+    pub abandoned: u64,
+    /// Threads started.
+    pub threads_started: u64,
+    /// Threads that could not be started.
+    pub spawn_failures: u64,
+    /// Changes of settings.
+    pub reconfigurations: u64,
+    /// Reloads of the pool's configuration file that were applied.
+    pub reloads_applied: u64,
+    /// Reloads of the pool's configuration file that were refused.
+    pub reloads_failed: u64,
+}
+
+impl Stats {
+    /// `busy_threads` as a share of `max_threads`, from 0 to 1.
+    pub fn utilization(&self) -> f64 {
+        (self.busy_threads / self.max_threads as f64).min(1.0)
+    }
+}
+
+/// The stats and the histograms of the same instant.
+#[derive(Debug)]
+pub(crate) struct Snapshot {
+    pub stats: Stats,
+    /// Every finished task since the pool was built, by `task` label.
+    pub timings: Vec<(Arc<str>, Timings)>,
+}
