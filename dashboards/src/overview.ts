@@ -1,0 +1,57 @@
+// Every pool on every instance, worst first.
+
+import { advice, chosenInstances as s, headlines, page, POOL_UID } from './page.ts';
+import { chart, table } from './panels.ts';
+import { STATUS_HELP } from './status.ts';
+
+const cell = (variable: string, heading: string) => `var-${variable}=\${__data.fields.${heading}:percentencode}`;
+
+function worstFirst(title: string, shows: string, keys: Record<string, string>) {
+  const now = headlines(s, Object.keys(keys).join(', '));
+  const instance = keys.instance ? cell('instance', keys.instance) : '${instance:queryparam}';
+  const choices = ['${datasource:queryparam}', cell('job', 'Job'), instance, cell('pool', 'Pool'), '${__url_time_range}'];
+  return table({
+    title,
+    shows: `${shows} Queue fill is n/a for an unbounded or zero-length queue.`,
+    bad: STATUS_HELP,
+    action: "Click the pool's name for its detail.",
+    unit: 'short',
+    width: 24,
+    height: 10,
+    keys,
+    link: { heading: 'Pool', title: 'Open this pool', url: `/d/${POOL_UID}?${choices.join('&')}` },
+    columns: [
+      { heading: 'Status', ...now.status, width: 290 },
+      { heading: 'Utilisation', ...now.utilisation },
+      { heading: 'Queue fill', ...now.queueFill },
+      { heading: 'Queued', ...now.queued },
+      { heading: 'p99 wait', ...now.wait },
+      { heading: 'Throughput', ...now.throughput },
+      { heading: 'Work lost', ...now.lost },
+      { heading: 'Stuck tasks', ...now.stuck },
+    ],
+  });
+}
+
+const pools = headlines(s, 'job, name');
+
+const trend = (title: string, value: 'utilisation' | 'wait' | 'lost') =>
+  chart({ title, ...advice[value], ...pools[value], width: 8, lines: [{ expr: pools[value].expr, legend: '{{name}} ({{job}})' }] });
+
+export const overview = page('crewpool-overview', 'crewpool / Overview', 'Every pool on every instance, worst first.')
+  .withPanel(
+    worstFirst('Pools, worst first', 'Each pool now, over all its instances. Queue fill is that of the fullest.', {
+      name: 'Pool',
+      job: 'Job',
+    }),
+  )
+  .withPanel(trend('Utilisation', 'utilisation'))
+  .withPanel(trend('p99 wait', 'wait'))
+  .withPanel(trend('Work lost', 'lost'))
+  .withPanel(
+    worstFirst('Instances, worst first', 'Each pool on each instance, to tell one bad instance from a general fault.', {
+      name: 'Pool',
+      job: 'Job',
+      instance: 'Instance',
+    }),
+  );

@@ -1,0 +1,289 @@
+// One pool in detail. Counts add up over the chosen instances, and ages are the worst.
+
+import * as dashboard from '@grafana/grafana-foundation-sdk/dashboard';
+import { limits } from './limits.ts';
+import { advice, chosenInstances, headlines, multiVariable, ONLY_CREWPOOL, page, POOL_UID, variable } from './page.ts';
+import { chart, DATASOURCE, heatmap, stat } from './panels.ts';
+import type { Metric, Timing } from './signals.ts';
+import { STATUS_HELP } from './status.ts';
+
+const s = chosenInstances.where('name="$pool"');
+const tasks = s.where('task=~"$task"');
+const now = headlines(s, 'name');
+
+const total = (metric: Metric) => `sum(${s.get(metric)})`;
+const peak = (metric: Metric) => `sum(${s.highest(metric)} and ${s.get(metric)})`;
+/** Leaves out what is not happening, to keep the legend short. */
+const split = (labels: string, series: string) => `sum by (${labels}) (${series}) > 0`;
+
+const summary = [
+  stat({
+    title: 'Status', width: 9, ...now.status,
+    shows: 'The most serious thing that holds for this pool now.',
+    bad: STATUS_HELP,
+    action: 'Confirm it in the panels below. The runbooks in the manual go through each case.',
+  }),
+  stat({ title: 'Utilisation', width: 3, ...now.utilisation, ...advice.utilisation }),
+  stat({
+    title: 'Throughput', width: 3, ...now.throughput,
+    shows: 'Tasks that workers finish each second, failed ones included.',
+    bad: '0 while tasks are queued.',
+    action: 'Look at "Oldest queued and longest running", and check that the pool is not paused.',
+  }),
+  stat({ title: 'p99 wait', width: 3, ...now.wait, ...advice.wait }),
+  stat({ title: 'Work lost', width: 3, ...now.lost, ...advice.lost }),
+  stat({ title: 'Stuck tasks', width: 3, ...now.stuck, ...advice.stuck }),
+];
+
+const capacity = [
+  chart({
+    title: 'Threads', width: 8, unit: 'short', whole: true,
+    shows: 'Threads running a task and threads alive, against the settings. The peak catches bursts between scrapes.',
+    bad: 'Active at max, or alive held at core while tasks queue.',
+    action: 'At max, raise `max_threads`. Held at core, raise `core_threads` or set `eager_growth`.',
+    lines: [
+      { legend: 'active', expr: total('executor_active_threads'), color: 'green' },
+      { legend: 'alive', expr: total('executor_pool_size_threads'), color: 'blue' },
+      { legend: 'peak active', expr: peak('executor_active_peak_threads'), color: 'green', guide: true },
+      { legend: 'core', expr: total('executor_pool_core_threads'), color: 'text', guide: true },
+      { legend: 'max', expr: total('executor_pool_max_threads'), color: 'red', guide: true },
+    ],
+  }),
+  chart({
+    title: 'Queue', width: 8, unit: 'short', whole: true,
+    shows: 'Tasks queued, the recent peak, and submitters waiting for room. An unbounded queue has no capacity line.',
+    bad: 'Depth that stays at capacity, or climbs without end.',
+    action: 'If only the peak reaches capacity, raise `queue_capacity`. If depth does, add threads: a longer queue only adds wait.',
+    lines: [
+      { legend: 'depth', expr: total('executor_queued_tasks'), color: 'blue' },
+      { legend: 'blocked submitters', expr: total('executor_blocked_submitters'), color: 'orange' },
+      { legend: 'peak', expr: peak('executor_queue_peak_tasks'), color: 'blue', guide: true },
+      { legend: 'capacity', expr: `${total('executor_queue_capacity_tasks')} < +Inf`, color: 'red', guide: true },
+    ],
+  }),
+  chart({
+    title: 'Accepted and completed', width: 8, unit: 'ops',
+    shows: 'Tasks going in and coming out.',
+    bad: 'Accepted above completed for long: the difference is queued or dropped.',
+    action: 'Compare threads needed with threads allowed, under Sizing.',
+    lines: [
+      { legend: 'accepted', expr: `sum(${s.accepted})`, color: 'blue' },
+      { legend: 'completed', expr: `sum(${s.completed})`, color: 'green' },
+    ],
+  }),
+];
+
+const outcomes = [
+  chart({
+    title: 'Work lost, by cause', width: 8, unit: 'ops', stacked: true, ...advice.lost,
+    action: `${advice.lost.action} For \`key_limit\` raise \`max_queued_per_key\`; for \`expired\` add threads or raise \`start_deadline\`.`,
+    lines: [
+      { legend: 'refused: {{reason}}', expr: split('reason', s.turnedAway('policy="abort"')), color: 'red' },
+      { legend: 'discarded: {{reason}}', expr: split('reason', s.turnedAway('policy="discard"')), color: 'orange' },
+      { legend: 'dropped: {{reason}}', expr: split('reason', s.droppedUnasked), color: 'purple' },
+      { legend: 'all lost', expr: now.lost.expr, color: 'text', guide: true },
+    ],
+  }),
+  chart({
+    title: 'Work slowed, by policy', width: 8, unit: 'ops',
+    shows:
+      'Submissions that met a full pool and were not lost: they ran on the submitter, waited for room, ' +
+      'took the place of an older task, or went to your own handler.',
+    bad: 'Any steady rate. Under `caller_runs` and `block`, the delay lands on request threads.',
+    action: 'Raise `max_threads`, or `queue_capacity` if it comes in short bursts.',
+    lines: (['caller_runs', 'block', 'discard_oldest', 'custom'] as const).map((policy, index) => ({
+      legend: policy,
+      expr: `sum(${s.rejected(`policy="${policy}"`)})`,
+      color: (['orange', 'yellow', 'purple', 'blue'] as const)[index],
+    })),
+  }),
+  chart({
+    title: 'Failed and cancelled', width: 8, unit: 'ops',
+    shows: 'Tasks that panicked or reported an error, and tasks cancelled before they started.',
+    bad: 'Any panic, errors above their usual rate, or cancellations that rise with the wait.',
+    action: 'The log names each failed task and its line. Rising cancellations mean that callers give up: shorten the wait.',
+    lines: [
+      { legend: 'panic', expr: `sum(${s.rate('executor_failed_tasks_total', 'cause="panic"')})`, color: 'red' },
+      { legend: 'error', expr: `sum(${s.rate('executor_failed_tasks_total', 'cause="error"')})`, color: 'orange' },
+      { legend: 'cancelled', expr: `sum(${s.dropped('reason="cancelled"')})`, color: 'blue' },
+    ],
+  }),
+];
+
+function latency(name: string, timing: Timing, help: { bad: string; action: string }) {
+  const common = { ...help, width: 8, unit: 's', empty: 'No task finished' } as const;
+  const percentiles = [[0.5, 'green'], [0.9, 'yellow'], [0.99, 'orange']] as const;
+  return [
+    chart({
+      ...common, title: name,
+      shows: 'Percentiles over the chosen tasks and instances. Summaries cannot be merged, so there the worst one is shown.',
+      lines: percentiles.map(([quantile, color]) => ({
+        legend: `p${quantile * 100}`,
+        expr: tasks.percentile(quantile, timing, { by: 'name' }),
+        color,
+      })),
+    }),
+    chart({
+      ...common, title: `${name}, p99 by task`,
+      shows: 'The 99th percentile for each name given with `pool.task().name(..)`.',
+      lines: [{ legend: '{{task}}', expr: tasks.percentile(0.99, timing, { by: 'task' }) }],
+    }),
+    heatmap({
+      ...common, title: `${name}, distribution`,
+      empty: 'No buckets: no task has finished, or the exporter emits summaries',
+      shows: 'Tasks per second in each bucket. Instances that export summaries are not in it.',
+      expr: `sum by (le) (${tasks.rate(`${timing}_bucket`)})`,
+    }),
+  ];
+}
+
+const timings = [
+  ...latency('Wait time', 'executor_queue_wait_seconds', advice.wait),
+  ...latency('Run time', 'executor_run_seconds', {
+    bad: 'A rise at the same throughput, or a second band of slow tasks.',
+    action: 'Look at what the slow task calls. Move slow tasks to a pool of their own, so that quick ones do not wait behind them.',
+  }),
+];
+
+const backlog = [
+  chart({
+    title: 'Oldest queued and longest running', width: 8, unit: 's',
+    shows: 'Ages of tasks that have not finished. Percentiles go quiet when a pool hangs, and these do not.',
+    bad: 'A straight climb.',
+    action: advice.stuck.action,
+    lines: [
+      { legend: 'oldest queued', expr: `max(${s.get('executor_queue_oldest_seconds')})`, color: 'blue' },
+      { legend: 'longest running', expr: `max(${s.get('executor_longest_running_seconds')})`, color: 'orange' },
+    ],
+  }),
+  chart({
+    title: 'Queue by priority', width: 8, unit: 'short', whole: true, stacked: true,
+    shows: 'Queued tasks at each priority. They share one capacity.',
+    bad: 'High-priority tasks queue, or low-priority ones fill the queue.',
+    action: 'Mark fewer tasks high. Give low ones a `start_deadline`, or use `discard_oldest`, which evicts them first.',
+    lines: ([['high', 'orange'], ['normal', 'blue'], ['low', 'purple']] as const).map(([priority, color]) => ({
+      legend: priority,
+      expr: `sum(${s.get('executor_priority_queued_tasks', `priority="${priority}"`)})`,
+      color,
+    })),
+  }),
+  chart({
+    title: 'Per-key order', width: 8, unit: 'short', whole: true,
+    shows: 'Keys with a task queued or running, and tasks waiting behind another of the same key.',
+    bad: 'Many tasks behind few keys. More threads cannot help, since a key runs one task at a time.',
+    action: 'Use a finer key or make its tasks quicker. `max_queued_per_key` keeps one key from filling the queue.',
+    lines: [
+      { legend: 'waiting for their key', expr: total('executor_key_queued_tasks'), color: 'orange' },
+      { legend: 'keys in use', expr: total('executor_active_keys'), color: 'blue' },
+    ],
+  }),
+];
+
+const setting = { width: 6, unit: 'short' } as const;
+const sizing = [
+  stat({
+    ...setting, title: 'Suggested max_threads', empty: 'idle',
+    expr: `ceil(max(${s.threadsNeeded}) / ${limits.targetUtilisation}) > 0`,
+    shows: `What would run the busiest instance at ${limits.targetUtilisation * 100}% under the load offered now.`,
+    bad: 'Above the current `max_threads`. Read it at peak load.',
+    action: 'Set `max_threads` to it if tasks wait on I/O and what they call can take more. Otherwise add instances.',
+  }),
+  stat({
+    ...setting, title: 'Current max_threads', empty: 'terminated', expr: `min${s.maxThreads}`,
+    shows: 'The setting on each instance, or the lowest if they differ.',
+    bad: 'Below the suggestion.',
+    action: 'Edit the configuration file or call `reconfigure`. Neither needs a restart.',
+  }),
+  stat({
+    ...setting, title: 'Growth', empty: 'terminated',
+    expr: `min(${s.get('executor_eager_growth')} and ${s.maxThreads})`,
+    mappings: [{ type: dashboard.MappingType.ValueToText, options: { 0: { text: 'queue first' }, 1: { text: 'eager' } } }],
+    shows: 'Whether threads above core start before tasks queue (eager), or only once the queue is full.',
+    bad: 'Queue first with a long queue: tasks wait while `max_threads` goes unused.',
+    action: 'Set `eager_growth`, or raise `core_threads`.',
+  }),
+  stat({
+    ...setting, title: 'Queue fill', ...now.queueFill,
+    shows: 'Depth as a share of `queue_capacity` on the fullest instance; n/a for an unbounded or zero-length queue.',
+    bad: 'Near 100% with threads at max: the rejection policy is next.',
+    action: 'Raise `max_threads`, or `queue_capacity` if the load comes in bursts.',
+  }),
+  chart({
+    title: 'Threads needed and allowed', width: 12, unit: 'short',
+    shows:
+      "Little's law: tasks offered per second, rejected ones included, times their mean run time. " +
+      'Under `block` and `caller_runs` submitters are held back, so the true need is higher.',
+    bad: 'Needed above allowed. No queue is long enough to make up for that.',
+    action: 'Raise `max_threads` to the suggestion, add instances, or make tasks quicker.',
+    lines: [
+      { legend: 'needed', expr: `sum${s.threadsNeeded}`, color: 'orange' },
+      { legend: 'busy', expr: total('executor_busy_threads'), color: 'green' },
+      { legend: 'allowed', expr: total('executor_pool_max_threads'), color: 'red', guide: true },
+    ],
+  }),
+  chart({
+    title: 'Thread starts', width: 12, unit: 'ops',
+    shows: 'Threads started, and threads that could not be.',
+    bad: 'Any failure, or steady starts under steady load.',
+    action: 'For failures, check the limits on processes and memory. For churn, raise `keep_alive` or `core_threads`.',
+    lines: [
+      { legend: 'started', expr: `sum(${s.rate('executor_started_threads_total')})`, color: 'blue' },
+      { legend: 'failed', expr: `sum(${s.rate('executor_spawn_failures_total')})`, color: 'red' },
+    ],
+  }),
+];
+
+const unfinished = `${s.get('executor_queued_tasks')} + ${s.get('executor_active_threads')}`;
+const lifecycle = [
+  chart({
+    title: 'Instances by state', width: 8, unit: 'short', whole: true, stacked: true,
+    shows: 'How many instances of the pool are running, paused or shutting down.',
+    bad: 'Paused for longer than intended, or stopping for long: its tasks ignore the request to stop.',
+    action: 'Call `resume`. Have long tasks check `is_cancelled`.',
+    lines: ([['running', 'green'], ['paused', 'blue'], ['draining', 'yellow'], ['stopping', 'red']] as const).map(
+      ([state, color]) => ({ legend: state, expr: `sum(${s.get('executor_state', `state="${state}"`)})`, color }),
+    ),
+  }),
+  chart({
+    title: 'Drain in progress', width: 8, unit: 'short', whole: true, empty: 'No drain seen',
+    shows: 'Tasks queued or running on each instance that is shutting down.',
+    bad: 'A line that will not reach 0 within `await_termination_timeout`.',
+    action: "Raise `await_termination_timeout` and the platform's grace period, or lower `queue_capacity`.",
+    lines: [{ legend: '{{instance}}', expr: `sum by (instance) (${unfinished} and ${s.inState('draining|stopping')})` }],
+  }),
+  chart({
+    title: 'Left at shutdown', width: 8, unit: 'ops',
+    shows: 'Tasks that `close` did not see finish. They show only if the process is scraped once more before it exits.',
+    bad: 'Any.',
+    action: 'The shutdown report in the log names them. Raise `await_termination_timeout`, and keep `wait_for_tasks` on.',
+    lines: [
+      { legend: 'never started', expr: `sum(${s.dropped('reason="shutdown"')})`, color: 'purple' },
+      { legend: 'still running', expr: `sum(${s.rate('executor_abandoned_tasks_total')})`, color: 'red' },
+    ],
+  }),
+];
+
+/** Marks each step in which the counter rose. */
+function annotation(name: string, color: string, counter: string) {
+  return new dashboard.AnnotationQueryBuilder()
+    .name(name)
+    .datasource(DATASOURCE)
+    .enable(true)
+    .iconColor(color)
+    .expr(`${counter} > ${counter} offset $__interval`)
+    .step('15s')
+    .titleFormat(name)
+    .textFormat('{{name}} on {{instance}}');
+}
+
+export const pool = page(POOL_UID, 'crewpool / Pool', 'One pool in detail, with sizing advice.')
+  .withVariable(variable('pool', 'name', chosenInstances.get(ONLY_CREWPOOL)))
+  .withVariable(multiVariable('task', s.get('executor_run_seconds_count')).allValue('.*'))
+  .annotation(annotation('Reconfigured', 'blue', s.get('executor_reconfigurations_total')))
+  .annotation(annotation('Reload failed', 'red', s.get('executor_config_reloads_total', 'result="failure"')));
+
+[...summary, ...capacity, ...outcomes].forEach((panel) => pool.withPanel(panel));
+for (const [title, panels] of Object.entries({ Sizing: sizing, Latency: timings, Backlog: backlog, Lifecycle: lifecycle })) {
+  pool.withRow(new dashboard.RowBuilder(title));
+  panels.forEach((panel) => pool.withPanel(panel));
+}

@@ -1,0 +1,185 @@
+// The PromQL that dashboards and alerts share.
+//
+// A signal gives one series for each pool on each instance. It aggregates with `without`, so that
+// an alert keeps whatever labels the user's Prometheus adds, such as `namespace`.
+
+import { limits } from './limits.ts';
+
+export type Timing = 'executor_queue_wait_seconds' | 'executor_run_seconds';
+export type Metric = `executor_${string}`;
+
+/** Labels that split one pool's series. */
+const DETAIL = 'policy, reason, cause, result, state, task';
+
+export const perPool = (series: string) => `sum without (${DETAIL}) (${series})`;
+export const anyOf = (...conditions: string[]) => `(${conditions.join(' or ')})`;
+
+/** Which series a query reads, and how far back its rates look. */
+export class Signals {
+  constructor(
+    private readonly matchers: string[],
+    readonly window: string,
+  ) {}
+
+  where(matcher: string): Signals {
+    return new Signals([...this.matchers, matcher], this.window);
+  }
+
+  over(window: string): Signals {
+    return new Signals(this.matchers, window);
+  }
+
+  get(metric: Metric, ...matchers: string[]): string {
+    const all = [...this.matchers, ...matchers];
+    return all.length > 0 ? `${metric}{${all.join(', ')}}` : metric;
+  }
+
+  rate(metric: Metric, ...matchers: string[]): string {
+    return `rate(${this.get(metric, ...matchers)}[${this.window}])`;
+  }
+
+  increase(metric: Metric, ...matchers: string[]): string {
+    return `increase(${this.get(metric, ...matchers)}[${this.window}])`;
+  }
+
+  highest(metric: Metric, ...matchers: string[]): string {
+    return `max_over_time(${this.get(metric, ...matchers)}[${this.window}])`;
+  }
+
+  inState(states: string): string {
+    return `(${perPool(this.get('executor_state', `state=~"${states}"`))} > 0)`;
+  }
+
+  /** A backlog is expected of a pool that is paused or draining, and more threads are not the cure. */
+  private whileRunning(condition: string): string {
+    return `(${condition} and ${this.inState('running')})`;
+  }
+
+  rejected(...matchers: string[]): string {
+    return this.rate('executor_rejected_tasks_total', ...matchers);
+  }
+
+  dropped(...matchers: string[]): string {
+    return this.rate('executor_dropped_tasks_total', ...matchers);
+  }
+
+  /** Submissions that returned an error or were discarded. */
+  turnedAway(...matchers: string[]): string {
+    return this.rejected('policy=~"abort|discard"', ...matchers);
+  }
+
+  /** Accepted tasks that never ran. A cancelled task was not wanted, so it is no loss. */
+  get droppedUnasked(): string {
+    return this.dropped('reason!="cancelled"');
+  }
+
+  /** Each lost task once: `discard_oldest` counts the newcomer, and its victim is a drop. */
+  get lost(): string {
+    return `(${perPool(this.turnedAway())} + ${perPool(this.droppedUnasked)})`;
+  }
+
+  get accepted(): string {
+    return this.rate('executor_accepted_tasks_total');
+  }
+
+  get completed(): string {
+    return this.rate('executor_completed_tasks_total');
+  }
+
+  /** Leaves out terminated pools, whose gauges are 0, so that it is safe to divide by. */
+  get maxThreads(): string {
+    return `(${this.get('executor_pool_max_threads')} > 0)`;
+  }
+
+  /** Absent for an unbounded or zero-length queue, which cannot be a share full. */
+  get queueFill(): string {
+    return `${this.get('executor_queued_tasks')} / (${this.get('executor_queue_capacity_tasks')} > 0 < +Inf)`;
+  }
+
+  /** Weighted by threads. Busy threads can exceed a `max_threads` that was just lowered. */
+  utilisation(by: string): string {
+    const busy = `sum by (${by}) (${this.get('executor_busy_threads')})`;
+    return `clamp_max(${busy} / sum by (${by}) ${this.maxThreads}, 1)`;
+  }
+
+  /**
+   * Buckets add up across instances and tasks. Summaries cannot, so the worst one stands for them,
+   * which is an upper bound. The comparisons remove the NaN or 0 of a pool that ran nothing.
+   */
+  percentile(quantile: 0.5 | 0.9 | 0.99, timing: Timing, grouping: { by: string } | 'per pool'): string {
+    const [buckets, result] =
+      grouping === 'per pool'
+        ? ['without (task)', 'without (task, quantile)']
+        : [`by (${['le', grouping.by].filter(Boolean).join(', ')})`, `by (${grouping.by})`];
+    const histogram = `histogram_quantile(${quantile}, sum ${buckets} (${this.rate(`${timing}_bucket`)})) >= 0`;
+    const summary = `${this.highest(timing, `quantile="${quantile}"`)} >= 0`;
+    return `max ${result} (${histogram} or (${summary} and ignoring (quantile) ${this.rate(`${timing}_count`)} > 0))`;
+  }
+
+  /**
+   * Little's law: tasks offered per second times their mean run time. Run times are known only
+   * for finished tasks, so the threads that are busy now are a floor.
+   */
+  get threadsNeeded(): string {
+    const notAccepted = this.rejected('policy!~"block|discard_oldest"', 'reason=~"saturated|spawn_failed"');
+    const offered = `(${this.accepted} + ${perPool(notAccepted)})`;
+    const seconds = perPool(this.rate('executor_run_seconds_sum'));
+    const runs = perPool(this.rate('executor_run_seconds_count'));
+    const busy = this.get('executor_busy_threads');
+    return `(${offered} * ${seconds} / (${runs} > 0) > ${busy} or ${busy})`;
+  }
+
+  /** Work in hand for each thread allowed. Unlike utilisation, it goes on rising past 1. */
+  get load(): string {
+    const inHand = `(${this.get('executor_busy_threads')} + ${this.get('executor_queued_tasks')})`;
+    return this.whileRunning(`${inHand} / ${this.maxThreads}`);
+  }
+
+  private get foundFull(): string {
+    return perPool(this.rejected('reason="saturated"'));
+  }
+
+  get saturated(): string {
+    const utilisation = `avg_over_time(${this.get('executor_utilization_ratio')}[${this.window}])`;
+    return this.whileRunning(
+      anyOf(
+        `${utilisation} > ${limits.saturatedUtilisation}`,
+        `${this.foundFull} > ${limits.saturatedRejections} * ${this.accepted}`,
+      ),
+    );
+  }
+
+  /** A task enters the histogram when it ends, so the oldest one still queued counts too. */
+  get slowQueue(): string {
+    return this.whileRunning(
+      anyOf(
+        `${this.percentile(0.99, 'executor_queue_wait_seconds', 'per pool')} > ${limits.slowWaitSeconds}`,
+        `${this.get('executor_queue_oldest_seconds')} > ${limits.slowWaitSeconds}`,
+      ),
+    );
+  }
+
+  /** Work waits and nothing finishes. With no queue, the work waits outside or is turned away. */
+  get stalled(): string {
+    const keptOut = anyOf(`${this.get('executor_blocked_submitters')} > 0`, `${this.foundFull} > 0`);
+    const waiting = anyOf(
+      `${this.get('executor_queue_oldest_seconds')} > ${limits.stalledSeconds}`,
+      `(${this.get('executor_longest_running_seconds')} > ${limits.stalledSeconds} and ${keptOut})`,
+    );
+    return `(${waiting} and ${this.completed} == 0 unless ${this.inState('paused')})`;
+  }
+
+  get stuck(): string {
+    return `${this.get('executor_stuck_tasks')} > 0`;
+  }
+
+  /** A task that its submitter ran can fail, but is not counted as completed. */
+  get failing(): string {
+    const ran = `${this.completed} + ${perPool(this.rejected('policy="caller_runs"'))}`;
+    return `${perPool(this.rate('executor_failed_tasks_total'))} / (${ran} > 0) > ${limits.failedShare}`;
+  }
+
+  get spawnFailing(): string {
+    return `${this.increase('executor_spawn_failures_total')} > 0`;
+  }
+}
