@@ -43,14 +43,20 @@ impl PoolConfig {
 
         // The Prometheus exporter renders `a\b` and `a\\b` as one label value.
         if pool.trim().is_empty() || pool.contains('\\') || !fits_a_thread_name(pool) {
-            return refuse("name", &format!(
-                "must be 1 to {LONGEST_NAME} bytes with no control character or backslash, such as \"mail\""
-            ));
+            return refuse(
+                "name",
+                &format!(
+                    "must be 1 to {LONGEST_NAME} bytes with no control character or backslash, such as \"mail\""
+                ),
+            );
         }
         if !self.thread_name_prefix.as_deref().is_none_or(fits_a_thread_name) {
-            return refuse("thread_name_prefix", &format!(
-                "must be at most {LONGEST_NAME} bytes with no control character, such as \"mail-\""
-            ));
+            return refuse(
+                "thread_name_prefix",
+                &format!(
+                    "must be at most {LONGEST_NAME} bytes with no control character, such as \"mail-\""
+                ),
+            );
         }
         for (key, threads) in [("core_threads", core), ("max_threads", max)] {
             if threads > MOST_THREADS {
@@ -61,15 +67,24 @@ impl PoolConfig {
             return refuse("max_threads", "is 0, so no task could run; set it to 1 or more");
         }
         if core > max {
-            return refuse("core_threads", &format!(
-                "({core}) is above max_threads ({max}); lower core_threads or raise max_threads"
-            ));
+            return refuse(
+                "core_threads",
+                &format!(
+                    "({core}) is above max_threads ({max}); lower core_threads or raise max_threads"
+                ),
+            );
         }
-        if self.queue_capacity == QueueCapacity::Unbounded && !self.eager_growth && max > core.max(1) {
-            return refuse("max_threads", &format!(
-                "({max}) can never be reached, because an unbounded queue never fills; \
+        if self.queue_capacity == QueueCapacity::Unbounded
+            && !self.eager_growth
+            && max > core.max(1)
+        {
+            return refuse(
+                "max_threads",
+                &format!(
+                    "({max}) can never be reached, because an unbounded queue never fills; \
                  bound queue_capacity, turn on eager_growth, or raise core_threads to {max}"
-            ));
+                ),
+            );
         }
         if self.rejection_policy == RejectionPolicy::DiscardOldest && self.queue_limit() == 0 {
             return refuse(
@@ -79,18 +94,24 @@ impl PoolConfig {
             );
         }
         if let Some(size) = self.stack_size.filter(|size| !STACK_SIZES.contains(size)) {
-            return refuse("stack_size", &format!(
-                "is {size} bytes; use {} (128 KiB) to {} (1 GiB)",
-                STACK_SIZES.start(),
-                STACK_SIZES.end()
-            ));
+            return refuse(
+                "stack_size",
+                &format!(
+                    "is {size} bytes; use {} (128 KiB) to {} (1 GiB)",
+                    STACK_SIZES.start(),
+                    STACK_SIZES.end()
+                ),
+            );
         }
         for (key, limit) in [
             ("start_deadline", self.start_deadline),
             ("stuck_task_threshold", self.stuck_task_threshold),
         ] {
             if limit == Some(Duration::ZERO) {
-                return refuse(key, "is 0, which every task would exceed; raise it, or set it to none");
+                return refuse(
+                    key,
+                    "is 0, which every task would exceed; raise it, or set it to none",
+                );
             }
         }
         Ok(())

@@ -21,8 +21,10 @@ pub(crate) enum Shortage {
     WouldDeadlock,
 }
 
-const POLICY_LABELS: [&str; 6] = ["abort", "caller_runs", "discard", "discard_oldest", "block", "custom"];
-const REASON_LABELS: [&str; 5] = ["saturated", "key_limit", "shutdown", "spawn_failed", "would_deadlock"];
+const POLICY_LABELS: [&str; 6] =
+    ["abort", "caller_runs", "discard", "discard_oldest", "block", "custom"];
+const REASON_LABELS: [&str; 5] =
+    ["saturated", "key_limit", "shutdown", "spawn_failed", "would_deadlock"];
 
 /// Submissions that met a full or closed pool. Each is counted once, by what became of it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -79,7 +81,11 @@ impl Rejections {
     pub(crate) fn by_label(&self) -> impl Iterator<Item = (&'static str, &'static str, u64)> {
         POLICY_LABELS.into_iter().zip(self.0).enumerate().flat_map(|(remedy, (policy, counts))| {
             let reasons = if remedy == Remedy::Abort as usize { REASON_LABELS.len() } else { 2 };
-            REASON_LABELS.into_iter().zip(counts).take(reasons).map(move |(reason, n)| (policy, reason, n))
+            REASON_LABELS
+                .into_iter()
+                .zip(counts)
+                .take(reasons)
+                .map(move |(reason, n)| (policy, reason, n))
         })
     }
 }

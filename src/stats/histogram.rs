@@ -35,6 +35,14 @@ impl Histogram {
         bucket.nanos += u128::from(nanos);
     }
 
+    pub fn count(&self) -> u64 {
+        self.buckets.iter().map(|bucket| bucket.count).sum()
+    }
+
+    pub fn nanos(&self) -> u128 {
+        self.buckets.iter().map(|bucket| bucket.nanos).sum()
+    }
+
     pub fn add(&mut self, other: &Self) {
         for (mine, theirs) in self.buckets.iter_mut().zip(&other.buckets) {
             mine.count += theirs.count;
@@ -68,7 +76,10 @@ mod tests {
             histogram.record(bound);
             histogram.record(bound + 1);
             assert_eq!(histogram.buckets[index], Bucket { count: 1, nanos: bound.into() });
-            assert_eq!(histogram.buckets[index + 1], Bucket { count: 1, nanos: (bound + 1).into() });
+            assert_eq!(
+                histogram.buckets[index + 1],
+                Bucket { count: 1, nanos: (bound + 1).into() }
+            );
         }
     }
 }

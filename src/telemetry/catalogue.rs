@@ -25,6 +25,7 @@ pub(super) struct HistogramSpec {
     pub name: &'static str,
     pub help: &'static str,
     pub read: fn(&Timings) -> &Histogram,
+    pub write: fn(&mut Timings) -> &mut Histogram,
 }
 
 /// How live pools that share a name combine their values.
@@ -137,7 +138,9 @@ pub(super) const GAUGES: &[GaugeSpec] = &[
         help: "Pools of this name in each state; all 0 once terminated.",
         merge: Merge::Sum,
         read: |s, emit| {
-            for state in [PoolState::Running, PoolState::Paused, PoolState::Draining, PoolState::Stopping] {
+            for state in
+                [PoolState::Running, PoolState::Paused, PoolState::Draining, PoolState::Stopping]
+            {
                 emit(&[("state", state.as_str())], f64::from(s.state == state));
             }
         },
@@ -246,10 +249,30 @@ pub(super) const HISTOGRAMS: &[HistogramSpec] = &[
         name: "executor_queue_wait_seconds",
         help: "Time from acceptance to start, for every task.",
         read: |timings| &timings.wait,
+        write: |timings| &mut timings.wait,
     },
     HistogramSpec {
         name: "executor_run_seconds",
         help: "Time from start to finish, for every task.",
         read: |timings| &timings.run,
+        write: |timings| &mut timings.run,
     },
 ];
+
+#[cfg(feature = "prometheus")]
+pub(crate) fn histogram_names() -> impl Iterator<Item = &'static str> {
+    HISTOGRAMS.iter().map(|spec| spec.name)
+}
+
+/// In seconds.
+#[cfg(feature = "prometheus")]
+pub(crate) fn bucket_bounds() -> Vec<f64> {
+    crate::stats::BUCKET_BOUNDS.map(|nanos| nanos as f64 / 1e9).into()
+}
+
+#[cfg(feature = "prometheus")]
+pub(crate) fn metric_names() -> impl Iterator<Item = &'static str> {
+    let (gauges, counters) =
+        (GAUGES.iter().map(|spec| spec.name), COUNTERS.iter().map(|spec| spec.name));
+    gauges.chain(counters).chain(histogram_names())
+}

@@ -1,0 +1,226 @@
+//! Builds a pool.
+
+use std::time::Duration;
+use std::{fmt, io};
+
+use super::submission::RejectionHandler;
+use super::{Rejected, ThreadPoolExecutor};
+use crate::config::{ConfigError, PoolConfig, QueueCapacity, RejectionPolicy};
+use crate::scheduler::{Hooks, Scheduler, WorkerThread};
+use crate::sync::thread::JoinHandle;
+use crate::task::{TaskFailure, TaskInfo};
+
+/// A pool's settings and hooks, from [`ThreadPoolExecutor::builder`].
+///
+/// The order of the calls does not matter. [`PoolConfig`] gives each setting's default. A hook may
+/// panic or call back into the pool without harming it.
+///
+/// ```
+/// use std::time::Duration;
+/// use crewpool::{RejectionPolicy, ThreadPoolExecutor};
+///
+/// let pool = ThreadPoolExecutor::builder("mail")
+///     .core_threads(10)
+///     .max_threads(200)
+///     .queue_capacity(25)
+///     .rejection_policy(RejectionPolicy::CallerRuns)
+///     .await_termination_timeout(Duration::from_secs(60))
+///     .on_failure(|failure| eprintln!("{failure}"))
+///     .build()?;
+/// # Ok::<(), crewpool::ConfigError>(())
+/// ```
+#[must_use = "call `build` to get the pool"]
+pub struct ExecutorBuilder {
+    name: String,
+    config: PoolConfig,
+    /// Kept apart until `build`, because one given alone sets both.
+    core_threads: Option<usize>,
+    max_threads: Option<usize>,
+    hooks: Hooks,
+    handler: Option<Box<RejectionHandler>>,
+}
+
+impl ExecutorBuilder {
+    pub(super) fn new(name: String) -> Self {
+        let (config, hooks) = Default::default();
+        Self { name, config, core_threads: None, max_threads: None, hooks, handler: None }
+    }
+
+    /// Replaces every setting, and keeps the hooks. Later calls change single settings of it.
+    pub fn config(mut self, config: PoolConfig) -> Self {
+        (self.core_threads, self.max_threads) =
+            (Some(config.core_threads), Some(config.max_threads));
+        self.config = config;
+        self
+    }
+
+    /// Threads that stay when idle. Set alone, it is also the maximum.
+    pub fn core_threads(mut self, threads: usize) -> Self {
+        self.core_threads = Some(threads);
+        self
+    }
+
+    /// The most threads there can be. Set alone, it is also the core size.
+    pub fn max_threads(mut self, threads: usize) -> Self {
+        self.max_threads = Some(threads);
+        self
+    }
+
+    /// How many tasks may wait for a worker. With 0, a task is handed straight to a thread.
+    pub fn queue_capacity(mut self, tasks: usize) -> Self {
+        self.config.queue_capacity = tasks.into();
+        self
+    }
+
+    /// Lets the queue grow without limit.
+    pub fn unbounded_queue(mut self) -> Self {
+        self.config.queue_capacity = QueueCapacity::Unbounded;
+        self
+    }
+
+    /// How long a thread above core stays idle before it exits.
+    pub fn keep_alive(mut self, idle: Duration) -> Self {
+        self.config.keep_alive = idle;
+        self
+    }
+
+    /// Whether core threads also exit after `keep_alive`.
+    pub fn allow_core_timeout(mut self, allow: bool) -> Self {
+        self.config.allow_core_timeout = allow;
+        self
+    }
+
+    /// Whether core threads start before there is work for them.
+    pub fn prestart(mut self, prestart: bool) -> Self {
+        self.config.prestart = prestart;
+        self
+    }
+
+    /// Whether a task with no idle worker gets a new thread, up to the maximum, before it queues.
+    pub fn eager_growth(mut self, eager: bool) -> Self {
+        self.config.eager_growth = eager;
+        self
+    }
+
+    /// What a full pool does with a new task.
+    pub fn rejection_policy(mut self, policy: RejectionPolicy) -> Self {
+        self.config.rejection_policy = policy;
+        self
+    }
+
+    /// How soon a task must start, unless it has a deadline of its own. A later one expires.
+    pub fn start_deadline(mut self, within: Duration) -> Self {
+        self.config.start_deadline = Some(within);
+        self
+    }
+
+    /// How many tasks may wait behind another of the same key.
+    pub fn max_queued_per_key(mut self, tasks: usize) -> Self {
+        self.config.max_queued_per_key = Some(tasks);
+        self
+    }
+
+    /// How long a task may run before the watchdog reports it. `None` turns the watchdog off.
+    pub fn stuck_task_threshold(mut self, threshold: impl Into<Option<Duration>>) -> Self {
+        self.config.stuck_task_threshold = threshold.into();
+        self
+    }
+
+    /// Whether `close` runs the queued tasks, or hands them back and asks running ones to stop.
+    pub fn wait_for_tasks(mut self, wait: bool) -> Self {
+        self.config.wait_for_tasks = wait;
+        self
+    }
+
+    /// How long `close` waits before it asks running tasks to stop, and returns.
+    pub fn await_termination_timeout(mut self, timeout: Duration) -> Self {
+        self.config.await_termination_timeout = Some(timeout);
+        self
+    }
+
+    /// What comes before each thread's number. Linux shows only 15 bytes of a thread's name.
+    pub fn thread_name_prefix(mut self, prefix: impl Into<String>) -> Self {
+        self.config.thread_name_prefix = Some(prefix.into());
+        self
+    }
+
+    /// Each thread's stack, in bytes.
+    pub fn stack_size(mut self, bytes: usize) -> Self {
+        self.config.stack_size = Some(bytes);
+        self
+    }
+
+    /// Starts the workers, each on a new thread of its own. See [`WorkerThread`].
+    pub fn thread_factory(
+        mut self,
+        factory: impl Fn(WorkerThread) -> io::Result<JoinHandle<()>> + Send + Sync + 'static,
+    ) -> Self {
+        self.hooks.thread_factory = Some(Box::new(factory));
+        self
+    }
+
+    /// Runs on each worker before its first task.
+    pub fn on_thread_start(mut self, hook: impl Fn() + Send + Sync + 'static) -> Self {
+        self.hooks.on_thread_start = Some(Box::new(hook));
+        self
+    }
+
+    /// Runs on each worker after its last task.
+    pub fn on_thread_stop(mut self, hook: impl Fn() + Send + Sync + 'static) -> Self {
+        self.hooks.on_thread_stop = Some(Box::new(hook));
+        self
+    }
+
+    /// Wraps every task, wherever it runs. The hook calls its second argument to run the task.
+    ///
+    /// That call returns even if the task panics. If the hook does not make it, the pool does.
+    pub fn around_task(
+        mut self,
+        hook: impl Fn(&TaskInfo, &mut dyn FnMut()) + Send + Sync + 'static,
+    ) -> Self {
+        self.hooks.around_task = Some(Box::new(hook));
+        self
+    }
+
+    /// Receives each panic that no handle shows, and each reported `Err`, in place of the log.
+    pub fn on_failure(mut self, handler: impl Fn(&TaskFailure) + Send + Sync + 'static) -> Self {
+        self.hooks.on_failure = Some(Box::new(handler));
+        self
+    }
+
+    /// Stands in for the rejection policy, on the submitting thread.
+    ///
+    /// It may run, keep or drop the task, or return the error to the submitter, who also gets any
+    /// panic of the handler's. It is not called after shutdown.
+    pub fn rejection_handler(
+        mut self,
+        handler: impl Fn(Rejected) -> Result<(), Rejected> + Send + Sync + 'static,
+    ) -> Self {
+        self.handler = Some(Box::new(handler));
+        self
+    }
+
+    /// Checks the settings and creates the pool.
+    ///
+    /// # Errors
+    /// A setting that cannot work, such as core above max, or a max that can never be reached.
+    pub fn build(mut self) -> Result<ThreadPoolExecutor, ConfigError> {
+        self.config.set_threads(self.core_threads, self.max_threads);
+        self.config.validate(&self.name)?;
+        Ok(ThreadPoolExecutor::start(
+            Scheduler::new(self.name.into(), self.config, self.hooks),
+            self.handler,
+        ))
+    }
+}
+
+impl fmt::Debug for ExecutorBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut config = self.config.clone();
+        config.set_threads(self.core_threads, self.max_threads);
+        f.debug_struct("ExecutorBuilder")
+            .field("name", &self.name)
+            .field("config", &config)
+            .finish_non_exhaustive()
+    }
+}

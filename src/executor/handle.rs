@@ -1,0 +1,131 @@
+//! The submitter's hold on a task.
+
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use crate::scheduler::Scheduler;
+use crate::task::{CANCELLED, DOOMED, JoinError, JoinErrorKind, Outcome, RESOLVED};
+use crate::wait::{Limit, SpinFor, block_until, spin_until};
+
+/// A submitted task's result: join it, await it on any runtime, or cancel it.
+///
+/// Every handle resolves, also when its task is discarded, evicted, expired or handed back.
+/// Dropping it detaches the task, and a panic that it never showed goes to the failure handler.
+///
+/// ```
+/// let pool = crewpool::ThreadPoolExecutor::builder("math").build()?;
+/// let handle = pool.submit(|| 6 * 7)?;
+/// assert_eq!(handle.join()?, 42);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct TaskHandle<T> {
+    promise: Arc<dyn Outcome<T>>,
+    scheduler: Arc<Scheduler>,
+    /// `None` if the pool did not accept the task: its policy or handler has dealt with it.
+    pub(super) id: Option<u64>,
+    cancel_on_drop: bool,
+    is_spent: bool,
+}
+
+impl<T> TaskHandle<T> {
+    #[inline]
+    pub(super) fn new(
+        promise: Arc<dyn Outcome<T>>,
+        scheduler: Arc<Scheduler>,
+        cancel_on_drop: bool,
+    ) -> Self {
+        Self { promise, scheduler, id: None, cancel_on_drop, is_spent: false }
+    }
+
+    /// Waits for the task's result.
+    ///
+    /// On one of the pool's own workers, it runs the task itself if that is still queued.
+    ///
+    /// # Errors
+    /// The task panicked or never ran; [`JoinError::kind`] says which.
+    pub fn join(mut self) -> Result<T, JoinError> {
+        if self.id.is_some_and(|id| !self.scheduler.help_until_resolved(id, self.promise.latch())) {
+            return Err(JoinError::new(JoinErrorKind::WouldDeadlock));
+        }
+        self.wait(Limit::NONE);
+        self.take()
+    }
+
+    /// Waits up to `timeout`, and says whether the handle has resolved. It never runs the task.
+    pub fn wait_timeout(&self, timeout: Duration) -> bool {
+        self.wait(Limit::after(timeout))
+    }
+
+    /// Whether the handle has resolved, so that `join` would not wait.
+    pub fn is_finished(&self) -> bool {
+        self.promise.latch().is_set(RESOLVED)
+    }
+
+    /// Cancels the task, and returns true if it will never start.
+    ///
+    /// A queued task is dropped and frees its slot at once. A running one is only asked to stop,
+    /// through [`is_cancelled`](crate::is_cancelled), and keeps its result.
+    pub fn cancel(&self) -> bool {
+        let latch = self.promise.latch();
+        if !self.is_finished() {
+            match self.id {
+                Some(id) => _ = self.scheduler.cancel(id),
+                None if self.promise.drop_closure() => self.promise.fail(JoinErrorKind::Cancelled),
+                None => {}
+            }
+            latch.set(CANCELLED).wake();
+        }
+        latch.is_set(DOOMED)
+    }
+
+    fn wait(&self, limit: Limit) -> bool {
+        let is_over = || self.is_finished() || limit.has_passed();
+        if !is_over() && !spin_until(SpinFor::Result, is_over) {
+            block_until(&[self.promise.latch()], limit, || self.is_finished());
+        }
+        self.is_finished()
+    }
+
+    fn take(&mut self) -> Result<T, JoinError> {
+        self.is_spent = true;
+        self.promise.take().expect("a TaskHandle was polled after it completed")
+    }
+}
+
+impl<T> Future for TaskHandle<T> {
+    type Output = Result<T, JoinError>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        ready!(self.promise.latch().poll(RESOLVED, context.waker()));
+        Poll::Ready(self.take())
+    }
+}
+
+impl<T> Drop for TaskHandle<T> {
+    fn drop(&mut self) {
+        if self.is_spent {
+            return;
+        }
+        self.promise.latch().forget_future();
+        // A task that was refused belongs to the error, which can still run it.
+        if self.cancel_on_drop && self.id.is_some() {
+            self.cancel();
+        }
+        if let Some(Err(error)) = self.promise.take() {
+            error.failure().into_iter().for_each(|failure| self.scheduler.report_failure(failure));
+            crate::sync::dispose(error);
+        }
+    }
+}
+
+impl<T> fmt::Debug for TaskHandle<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TaskHandle")
+            .field("pool", self.scheduler.name())
+            .field("finished", &self.is_finished())
+            .finish_non_exhaustive()
+    }
+}

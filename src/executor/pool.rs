@@ -1,0 +1,326 @@
+//! The public handle to a pool.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use super::submission::RejectionHandler;
+use super::{ExecutorBuilder, Rejected, ShutdownReport, TaskBuilder, TaskHandle, UnstartedTask};
+use crate::config::{ConfigError, PoolConfig, RejectionPolicy};
+use crate::scheduler::{Closing, Scheduler};
+use crate::stats::{RunningTask, Saturation, Stats};
+use crate::telemetry;
+use crate::wait::{Limit, off_thread};
+
+/// A pool of threads with a queue in front. Clones are cheap and share the pool.
+///
+/// Dropping the last clone closes the pool and waits for its tasks, unless it has been closed
+/// already. Async code should therefore await [`close_async`](Self::close_async) first.
+///
+/// ```
+/// use crewpool::ThreadPoolExecutor;
+///
+/// let pool = ThreadPoolExecutor::builder("mail").core_threads(2).max_threads(8).build()?;
+/// pool.execute(|| println!("sent"))?;
+/// assert_eq!(pool.submit(|| 6 * 7)?.join()?, 42);
+/// assert_eq!(pool.close().completed, 2);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+pub struct ThreadPoolExecutor(Arc<Owner>);
+
+/// What the clones share. Workers hold the scheduler but not this, so the last clone is noticed.
+struct Owner {
+    scheduler: Arc<Scheduler>,
+    handler: Option<Box<RejectionHandler>>,
+    is_closed: AtomicBool,
+}
+
+fn finish_closing(scheduler: &Arc<Scheduler>, closing: Closing) -> ShutdownReport {
+    let report = ShutdownReport::new(scheduler, scheduler.finish_closing(closing));
+    telemetry::publish_pool(scheduler.name());
+    report
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        if !self.is_closed.load(Relaxed) {
+            finish_closing(&self.scheduler, self.scheduler.begin_closing());
+        }
+    }
+}
+
+impl ThreadPoolExecutor {
+    /// Starts describing a pool. Its name labels its metrics, logs and threads.
+    pub fn builder(name: impl Into<String>) -> ExecutorBuilder {
+        ExecutorBuilder::new(name.into())
+    }
+
+    /// The classic pool: its threads start at once, and `execute` blocks while the queue is full.
+    ///
+    /// # Errors
+    /// `threads` is 0, or the name cannot be a label.
+    pub fn fixed(
+        name: impl Into<String>,
+        threads: usize,
+        capacity: usize,
+    ) -> Result<Self, ConfigError> {
+        Self::builder(name)
+            .core_threads(threads)
+            .queue_capacity(capacity)
+            .prestart(true)
+            .rejection_policy(RejectionPolicy::Block)
+            .build()
+    }
+
+    pub(super) fn start(scheduler: Arc<Scheduler>, handler: Option<Box<RejectionHandler>>) -> Self {
+        telemetry::register(&scheduler);
+        scheduler.prestart();
+        Self(Arc::new(Owner { scheduler, handler, is_closed: AtomicBool::new(false) }))
+    }
+
+    /// Runs `task` on the pool. If the pool is full, its rejection policy decides.
+    ///
+    /// # Errors
+    /// The pool is shut down, or is full and its policy refuses.
+    #[inline]
+    #[track_caller]
+    pub fn execute(&self, task: impl FnOnce() + Send + 'static) -> Result<(), Rejected> {
+        self.task().execute(task)
+    }
+
+    /// Runs `task` on the pool and returns its handle. If the pool is full, its policy decides.
+    ///
+    /// # Errors
+    /// The pool is shut down, or is full and its policy refuses.
+    #[inline]
+    #[track_caller]
+    pub fn submit<T: Send + 'static>(
+        &self,
+        task: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<TaskHandle<T>, Rejected> {
+        self.task().submit(task)
+    }
+
+    /// [`TaskBuilder::try_execute`] with no options: never waits, and never runs the task here.
+    #[inline]
+    #[track_caller]
+    pub fn try_execute(&self, task: impl FnOnce() + Send + 'static) -> Result<(), Rejected> {
+        self.task().try_execute(task)
+    }
+
+    /// [`TaskBuilder::try_submit`] with no options: never waits, and never runs the task here.
+    #[track_caller]
+    pub fn try_submit<T: Send + 'static>(
+        &self,
+        task: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<TaskHandle<T>, Rejected> {
+        self.task().try_submit(task)
+    }
+
+    /// [`TaskBuilder::execute_timeout`] with no options: waits up to `timeout` for room.
+    #[track_caller]
+    pub fn execute_timeout(
+        &self,
+        task: impl FnOnce() + Send + 'static,
+        timeout: Duration,
+    ) -> Result<(), Rejected> {
+        self.task().execute_timeout(task, timeout)
+    }
+
+    /// [`TaskBuilder::submit_timeout`] with no options: waits up to `timeout` for room.
+    #[track_caller]
+    pub fn submit_timeout<T: Send + 'static>(
+        &self,
+        task: impl FnOnce() -> T + Send + 'static,
+        timeout: Duration,
+    ) -> Result<TaskHandle<T>, Rejected> {
+        self.task().submit_timeout(task, timeout)
+    }
+
+    /// [`TaskBuilder::execute_async`] with no options: awaits room.
+    #[track_caller]
+    pub fn execute_async<F>(
+        &self,
+        task: F,
+    ) -> impl Future<Output = Result<(), Rejected>> + Send + use<F>
+    where
+        F: FnOnce() + Send + 'static,
+    {
+        self.task().execute_async(task)
+    }
+
+    /// [`TaskBuilder::submit_async`] with no options: awaits room, then gives a handle to await.
+    ///
+    /// ```
+    /// # futures_lite::future::block_on(async {
+    /// let pool = crewpool::ThreadPoolExecutor::builder("hash").build()?;
+    /// let answer = pool.submit_async(|| 6 * 7).await?.await?;
+    /// assert_eq!(answer, 42);
+    /// pool.close_async().await;
+    /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+    /// ```
+    #[track_caller]
+    pub fn submit_async<T, F>(
+        &self,
+        task: F,
+    ) -> impl Future<Output = Result<TaskHandle<T>, Rejected>> + Send + use<T, F>
+    where
+        T: Send + 'static,
+        F: FnOnce() -> T + Send + 'static,
+    {
+        self.task().submit_async(task)
+    }
+
+    /// Starts describing a task that has a name, a priority, a key, a deadline or another option.
+    #[inline]
+    pub fn task(&self) -> TaskBuilder<'_> {
+        TaskBuilder::new(&self.0.scheduler, self.0.handler.as_deref())
+    }
+
+    /// The pool's name.
+    pub fn name(&self) -> &str {
+        self.0.scheduler.name()
+    }
+
+    /// The settings in force.
+    pub fn config(&self) -> PoolConfig {
+        self.0.scheduler.config()
+    }
+
+    /// The pool's numbers at this instant.
+    pub fn stats(&self) -> Stats {
+        self.0.scheduler.stats()
+    }
+
+    /// What each worker is running, oldest first.
+    pub fn running_tasks(&self) -> Vec<RunningTask> {
+        self.0.scheduler.running_tasks()
+    }
+
+    /// What held the workers the last five times that the pool was full, oldest first.
+    ///
+    /// At most one is kept every ten seconds.
+    pub fn saturations(&self) -> Vec<Saturation> {
+        self.0.scheduler.saturations()
+    }
+
+    /// Changes settings on the live pool: all of them, or none.
+    ///
+    /// `edit` runs again if another change gets in first, so no update is lost.
+    ///
+    /// ```
+    /// let pool = crewpool::ThreadPoolExecutor::builder("mail").core_threads(2).build()?;
+    /// pool.reconfigure(|config| {
+    ///     config.core_threads = 4;
+    ///     config.max_threads = 8;
+    ///     config.queue_capacity = 100.into();
+    /// })?;
+    /// assert!(pool.reconfigure(|config| config.core_threads = 9).is_err());
+    /// assert_eq!(pool.config().core_threads, 4);
+    /// # Ok::<(), crewpool::ConfigError>(())
+    /// ```
+    ///
+    /// # Errors
+    /// The new settings cannot work, or change `thread_name_prefix` or `stack_size`.
+    pub fn reconfigure(&self, edit: impl FnMut(&mut PoolConfig)) -> Result<(), ConfigError> {
+        self.0.scheduler.reconfigure(edit)
+    }
+
+    /// Stops workers from starting tasks. Running ones finish, and the queue goes on filling.
+    pub fn pause(&self) {
+        self.0.scheduler.pause();
+    }
+
+    /// Undoes [`pause`](Self::pause). So does shutting down.
+    pub fn resume(&self) {
+        self.0.scheduler.resume();
+    }
+
+    /// Refuses new tasks and releases blocked submitters. Queued tasks still run. It does not wait.
+    pub fn shutdown(&self) {
+        self.0.scheduler.shutdown();
+    }
+
+    /// Also asks running tasks to stop, and returns the queued ones, oldest first.
+    pub fn shutdown_now(&self) -> Vec<UnstartedTask> {
+        let scheduler = &self.0.scheduler;
+        scheduler.shutdown_now().into_iter().map(|job| UnstartedTask::new(scheduler, job)).collect()
+    }
+
+    /// Waits up to `timeout` for the threads to exit after a shutdown, and says whether they have.
+    ///
+    /// On one of the pool's own workers it returns false at once.
+    pub fn await_termination(&self, timeout: Duration) -> bool {
+        self.0.scheduler.await_termination(Limit::after(timeout))
+    }
+
+    /// Whether the pool refuses new tasks.
+    pub fn is_shutdown(&self) -> bool {
+        self.0.scheduler.state().is_shutdown()
+    }
+
+    /// Whether the pool is shut down and its threads have exited.
+    pub fn is_terminated(&self) -> bool {
+        self.0.scheduler.is_terminated()
+    }
+
+    /// Shuts down as `wait_for_tasks` and `await_termination_timeout` say, and reports the result.
+    ///
+    /// At the time limit it hands back what is still queued, asks running tasks to stop, and
+    /// returns. On one of the pool's own workers it does not wait.
+    pub fn close(&self) -> ShutdownReport {
+        let report = finish_closing(&self.0.scheduler, self.0.scheduler.begin_closing());
+        // A worker did not wait, so the last clone still has to.
+        self.0.is_closed.fetch_or(!self.0.scheduler.is_own_thread(), Relaxed);
+        report
+    }
+
+    /// [`close`](Self::close) for any async runtime. The shutdown begins at the call.
+    pub fn close_async(&self) -> impl Future<Output = ShutdownReport> + Send + use<> {
+        let pool = self.clone();
+        let scheduler = &pool.0.scheduler;
+        // A task that awaited the thread below would be waiting for itself.
+        let closing = if scheduler.is_own_thread() {
+            Ok(pool.close())
+        } else {
+            let (scheduler, began) = (scheduler.clone(), scheduler.begin_closing());
+            Err(off_thread("crewpool-close", move || finish_closing(&scheduler, began)))
+        };
+        async move {
+            match closing {
+                Ok(report) => report,
+                Err(waiting) => {
+                    let report = waiting.await;
+                    pool.0.is_closed.store(true, Relaxed);
+                    report
+                }
+            }
+        }
+    }
+
+    #[cfg(feature = "config")]
+    pub(crate) fn is_own_worker(&self) -> bool {
+        self.0.scheduler.is_own_thread()
+    }
+
+    #[cfg(feature = "config")]
+    pub(crate) fn count_reload(&self, applied: bool) {
+        self.0.scheduler.count_reload(applied);
+    }
+}
+
+impl fmt::Debug for ThreadPoolExecutor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Stats { state, threads, active, queued, .. } = self.stats();
+        f.debug_struct("ThreadPoolExecutor")
+            .field("name", &self.name())
+            .field("state", &state)
+            .field("threads", &threads)
+            .field("active", &active)
+            .field("queued", &queued)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,171 @@
+//! Tasks that come back to the user.
+
+use std::sync::Arc;
+use std::{fmt, io};
+
+use parking_lot::Mutex;
+
+use crate::config::QueueCapacity;
+use crate::scheduler::{Refusal, Scheduler};
+use crate::stats::Shortage;
+use crate::task::{Job, JoinErrorKind, TaskInfo};
+
+/// A task that the pool did not run: refused, or handed back at shutdown.
+///
+/// Dropping it drops the closure.
+pub struct UnstartedTask {
+    scheduler: Arc<Scheduler>,
+    /// The lock makes it `Sync`. Empty only on its way to being run.
+    job: Mutex<Option<Job>>,
+}
+
+impl UnstartedTask {
+    pub(super) fn new(scheduler: &Arc<Scheduler>, job: Job) -> Self {
+        Self { scheduler: scheduler.clone(), job: Mutex::new(Some(job)) }
+    }
+
+    /// Its pool, name and submit location.
+    pub fn info(&self) -> TaskInfo {
+        self.scheduler.describer(self.job.lock().as_ref().expect("only `run` takes the job"))()
+    }
+
+    /// Runs it on this thread, with the pool's task hook and failure handling but not its key order.
+    pub fn run(mut self) {
+        if let Some(job) = self.job.get_mut().take() {
+            self.scheduler.run_unstarted(job);
+        }
+    }
+}
+
+impl Drop for UnstartedTask {
+    fn drop(&mut self) {
+        if let Some(job) = self.job.get_mut().take() {
+            job.discard(JoinErrorKind::Discarded);
+        }
+    }
+}
+
+impl fmt::Debug for UnstartedTask {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("UnstartedTask").field(&self.info()).finish()
+    }
+}
+
+/// Why a task was [`Rejected`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum RejectReason {
+    /// The queue is full and no thread can be added.
+    Saturated,
+    /// The task's key has `max_queued_per_key` tasks waiting.
+    KeyLimit,
+    /// The pool has been shut down.
+    ShutDown,
+    /// The task needed a thread, and none could be started.
+    SpawnFailed,
+    /// A task of this pool would have had to wait for room that could never come.
+    WouldDeadlock,
+}
+
+/// A task that did not get into a pool, with the reason and the pool's state.
+///
+/// ```
+/// use crewpool::{RejectReason, ThreadPoolExecutor};
+///
+/// let pool = ThreadPoolExecutor::builder("mail").build()?;
+/// pool.shutdown();
+/// let rejected = pool.execute(|| println!("sent")).unwrap_err();
+/// assert_eq!(rejected.reason(), RejectReason::ShutDown);
+/// rejected.into_task().run();
+/// # Ok::<(), crewpool::ConfigError>(())
+/// ```
+pub struct Rejected(Box<Details>);
+
+struct Details {
+    task: UnstartedTask,
+    reason: RejectReason,
+    threads: usize,
+    max_threads: usize,
+    queued: usize,
+    capacity: QueueCapacity,
+    spawn_error: Option<io::Error>,
+}
+
+impl Rejected {
+    pub(super) fn new(scheduler: &Arc<Scheduler>, refusal: Refusal) -> Self {
+        let Refusal { job, shortage, threads, max_threads, queued, capacity, spawn_error } =
+            refusal;
+        let reason = match shortage {
+            Shortage::Saturated => RejectReason::Saturated,
+            Shortage::KeyLimit => RejectReason::KeyLimit,
+            Shortage::ShutDown => RejectReason::ShutDown,
+            Shortage::SpawnFailed => RejectReason::SpawnFailed,
+            Shortage::WouldDeadlock => RejectReason::WouldDeadlock,
+        };
+        let task = UnstartedTask::new(scheduler, job);
+        Self(Box::new(Details {
+            task,
+            reason,
+            threads,
+            max_threads,
+            queued,
+            capacity,
+            spawn_error,
+        }))
+    }
+
+    /// Why the task did not get in.
+    pub fn reason(&self) -> RejectReason {
+        self.0.reason
+    }
+
+    /// The task, to run some other way.
+    pub fn into_task(self) -> UnstartedTask {
+        self.0.task
+    }
+}
+
+impl fmt::Display for Rejected {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Details { task, reason, threads, max_threads, queued, capacity, .. } = &*self.0;
+        let (problem, advice) = match reason {
+            RejectReason::Saturated => {
+                ("is full", "try later, or raise max_threads or queue_capacity")
+            }
+            RejectReason::KeyLimit => {
+                ("has no more room for this key", "try later, or raise max_queued_per_key")
+            }
+            RejectReason::ShutDown => ("is shut down", "stop submitting before you close it"),
+            RejectReason::SpawnFailed => (
+                "could not start a thread",
+                "lower max_threads or stack_size, or raise the process's limits",
+            ),
+            RejectReason::WouldDeadlock => (
+                "would deadlock waiting for room",
+                "submit from outside the pool, or raise queue_capacity",
+            ),
+        };
+        let pool = task.scheduler.name();
+        write!(
+            f,
+            "pool {pool:?} {problem} ({threads} of {max_threads} threads, {queued} of {capacity} queued); {advice}"
+        )
+    }
+}
+
+impl fmt::Debug for Rejected {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut tuple = f.debug_tuple("Rejected");
+        tuple.field(&self.0.reason).field(&format_args!("{self}"));
+        if let Some(error) = &self.0.spawn_error {
+            tuple.field(error);
+        }
+        tuple.finish()
+    }
+}
+
+impl std::error::Error for Rejected {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.0.spawn_error.as_ref()?)
+    }
+}

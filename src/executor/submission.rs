@@ -1,0 +1,84 @@
+//! Takes a finished job to the scheduler, and turns the answer into the user's result.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use super::Rejected;
+use crate::scheduler::{Admission, Patience, Scheduler, Waiting};
+use crate::task::{Job, JoinErrorKind};
+
+pub(super) type RejectionHandler = dyn Fn(Rejected) -> Result<(), Rejected> + Send + Sync;
+
+/// The task's id if the pool accepted it, or `None` if its policy dealt with it another way.
+pub(super) type Submitted = Result<Option<u64>, Rejected>;
+
+#[inline]
+pub(super) fn conclude(
+    scheduler: &Arc<Scheduler>,
+    admission: Admission,
+    handler: Option<&RejectionHandler>,
+) -> Submitted {
+    match admission {
+        Admission::Accepted(id) => Ok(Some(id)),
+        other => conclude_otherwise(scheduler, other, handler),
+    }
+}
+
+#[inline(never)]
+fn conclude_otherwise(
+    scheduler: &Arc<Scheduler>,
+    admission: Admission,
+    handler: Option<&RejectionHandler>,
+) -> Submitted {
+    let mut rejected = match (admission, handler) {
+        (Admission::ForHandler(refusal), Some(handler)) => {
+            return handler(Rejected::new(scheduler, refusal)).map(|()| None);
+        }
+        (Admission::Refused(refusal) | Admission::ForHandler(refusal), _) => refusal,
+        _ => return Ok(None),
+    };
+    rejected.job.end_span("rejected");
+    Err(Rejected::new(scheduler, rejected))
+}
+
+/// Waits for room without blocking. Dropping it takes the task out of the line.
+pub(super) struct AwaitRoom {
+    pub scheduler: Arc<Scheduler>,
+    /// Until the first poll.
+    pub job: Option<Job>,
+    /// From then until the answer.
+    pub waiting: Option<Waiting>,
+}
+
+// The closure inside is moved about, and never pinned.
+impl Unpin for AwaitRoom {}
+
+impl Future for AwaitRoom {
+    type Output = Submitted;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Submitted> {
+        if let Some(job) = self.job.take() {
+            match self.scheduler.admit(job, Patience::Async) {
+                Admission::Waiting(waiting) => self.waiting = Some(waiting),
+                admission => return Poll::Ready(conclude(&self.scheduler, admission, None)),
+            }
+        }
+        let admission =
+            ready!(self.waiting.as_ref().expect("polled after completion").poll(context.waker()));
+        self.waiting = None;
+        Poll::Ready(conclude(&self.scheduler, admission, None))
+    }
+}
+
+impl Drop for AwaitRoom {
+    fn drop(&mut self) {
+        if let Some(job) = self.job.take() {
+            job.discard(JoinErrorKind::Cancelled);
+        }
+        // Its owner never learnt that it got in, so it should not run if that can still be helped.
+        if let Some(id) = self.waiting.take().and_then(|waiting| self.scheduler.withdraw(waiting)) {
+            self.scheduler.cancel(id);
+        }
+    }
+}

@@ -1,0 +1,363 @@
+//! One task's options, and the ways to hand it over.
+
+use std::fmt;
+use std::hash::Hash;
+use std::marker::PhantomData;
+use std::panic::Location;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::submission::{AwaitRoom, RejectionHandler, Submitted, conclude};
+use super::{Rejected, TaskHandle};
+use crate::scheduler::{Patience, Scheduler};
+use crate::sync::{nanos, now};
+use crate::task::{
+    ErrorMode, Extras, Job, Key, Label, PlainResults, Plan, Priority, ReportErrors, Trace,
+    Unclaimed, Work,
+};
+use crate::wait::Limit;
+
+/// Options for one task, from [`ThreadPoolExecutor::task`](crate::ThreadPoolExecutor::task).
+///
+/// It ends in one of eight calls. `execute` forgets the task and `submit` returns its handle; the
+/// rest of the name says what happens if the pool is full:
+///
+/// | Form | With no room |
+/// |---|---|
+/// | `execute`, `submit` | the pool's rejection policy or handler |
+/// | `try_execute`, `try_submit` | an error, at once |
+/// | `execute_timeout`, `submit_timeout` | waits up to a limit, then an error |
+/// | `execute_async`, `submit_async` | a future that waits |
+///
+/// ```
+/// use std::time::Duration;
+/// use crewpool::{Priority, ThreadPoolExecutor};
+///
+/// let pool = ThreadPoolExecutor::builder("mail").build()?;
+/// let sent = pool
+///     .task()
+///     .name("password-reset")
+///     .priority(Priority::High)
+///     .key("user-17")
+///     .start_deadline(Duration::from_secs(30))
+///     .submit(|| "sent")?;
+/// assert_eq!(sent.join()?, "sent");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[must_use = "nothing runs until `execute`, `submit` or one of their forms is called"]
+pub struct TaskBuilder<'a, M = PlainResults> {
+    scheduler: &'a Arc<Scheduler>,
+    handler: Option<&'a RejectionHandler>,
+    options: Options,
+    mode: PhantomData<M>,
+}
+
+#[derive(Debug, Default)]
+struct Options {
+    label: Label,
+    /// A name that got no label of its own.
+    name: Option<Arc<str>>,
+    priority: Priority,
+    key: Option<Key>,
+    start_deadline: Option<Duration>,
+    cancel_on_drop: bool,
+    linked_trace: bool,
+}
+
+impl<'a> TaskBuilder<'a> {
+    #[inline]
+    pub(super) fn new(
+        scheduler: &'a Arc<Scheduler>,
+        handler: Option<&'a RejectionHandler>,
+    ) -> Self {
+        Self { scheduler, handler, options: Options::default(), mode: PhantomData }
+    }
+
+    /// Counts an `Err` from the task as a failure, and passes it to the pool's failure handler.
+    ///
+    /// This is how `execute` takes a task that returns a `Result`. A handle still gets the `Err`.
+    ///
+    /// ```
+    /// let pool = crewpool::ThreadPoolExecutor::builder("files").build()?;
+    /// pool.task().report_errors().execute(|| std::fs::read("no such file"))?;
+    /// pool.close();
+    /// assert_eq!(pool.stats().failed.errored, 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn report_errors(self) -> TaskBuilder<'a, ReportErrors> {
+        TaskBuilder {
+            scheduler: self.scheduler,
+            handler: self.handler,
+            options: self.options,
+            mode: PhantomData,
+        }
+    }
+}
+
+impl<M> TaskBuilder<'_, M> {
+    /// Names the kind of work, for metrics, spans and reports.
+    ///
+    /// A pool's first 64 names of up to 128 bytes become `task` labels; the rest share `(other)`.
+    #[inline]
+    pub fn name(mut self, name: impl AsRef<str>) -> Self {
+        let name = name.as_ref();
+        self.options.label = self.scheduler.names.label(name);
+        self.options.name = (self.options.label == Label::OTHER).then(|| name.into());
+        self
+    }
+
+    /// Sets which queued tasks this one starts before. All priorities share one capacity.
+    pub fn priority(mut self, priority: Priority) -> Self {
+        self.options.priority = priority;
+        self
+    }
+
+    /// Runs tasks with equal keys one at a time, in the order they were accepted.
+    ///
+    /// No worker waits for a key, and other keys are not held up.
+    pub fn key(mut self, key: impl Hash) -> Self {
+        self.options.key = Some(Key::of(key));
+        self
+    }
+
+    /// Drops the task as expired unless it starts within this time of being submitted.
+    ///
+    /// It overrides the pool's `start_deadline`. Time spent waiting for room counts.
+    pub fn start_deadline(mut self, within: Duration) -> Self {
+        self.options.start_deadline = Some(within);
+        self
+    }
+
+    /// Makes the handle cancel the task when dropped, so that a client who hangs up stops costing CPU.
+    pub fn cancel_on_drop(mut self) -> Self {
+        self.options.cancel_on_drop = true;
+        self
+    }
+
+    /// Gives the task a trace of its own, linked to the submitter's, for work that outlives a request.
+    #[cfg(feature = "opentelemetry")]
+    pub fn linked_trace(mut self) -> Self {
+        self.options.linked_trace = true;
+        self
+    }
+
+    /// Runs `task` on the pool. If the pool is full, its rejection policy decides.
+    ///
+    /// # Errors
+    /// The pool is shut down, or is full and its policy refuses.
+    #[inline]
+    #[track_caller]
+    pub fn execute<T>(self, task: impl FnOnce() -> T + Send + 'static) -> Result<(), Rejected>
+    where
+        M: Unclaimed<T>,
+    {
+        self.admit(Work::detached::<M, T>(task), None).map(drop)
+    }
+
+    /// Like [`execute`](Self::execute), but never waits and never runs or drops a task here.
+    ///
+    /// # Errors
+    /// The pool is shut down or full, whatever its policy.
+    #[inline]
+    #[track_caller]
+    pub fn try_execute<T>(self, task: impl FnOnce() -> T + Send + 'static) -> Result<(), Rejected>
+    where
+        M: Unclaimed<T>,
+    {
+        self.admit(Work::detached::<M, T>(task), Some(Limit::PASSED)).map(drop)
+    }
+
+    /// Like [`execute`](Self::execute), but waits up to `timeout` for room, whatever the policy.
+    ///
+    /// # Errors
+    /// The pool is shut down, or is still full after `timeout`.
+    #[track_caller]
+    pub fn execute_timeout<T>(
+        self,
+        task: impl FnOnce() -> T + Send + 'static,
+        timeout: Duration,
+    ) -> Result<(), Rejected>
+    where
+        M: Unclaimed<T>,
+    {
+        self.admit(Work::detached::<M, T>(task), Some(Limit::after(timeout))).map(drop)
+    }
+
+    /// Like [`execute`](Self::execute), but awaits room, whatever the policy.
+    ///
+    /// It never blocks the runtime's thread or runs the task there. Waiters are served in order.
+    /// Dropping the future withdraws the task, unless a worker has already started it.
+    ///
+    /// # Errors
+    /// The pool is shut down.
+    #[track_caller]
+    pub fn execute_async<T, F>(
+        self,
+        task: F,
+    ) -> impl Future<Output = Result<(), Rejected>> + Send + use<T, F, M>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        M: Unclaimed<T>,
+    {
+        let room = self.await_room(Work::detached::<M, T>(task));
+        async move { room.await.map(drop) }
+    }
+
+    /// Runs `task` on the pool and returns its handle. If the pool is full, its policy decides.
+    ///
+    /// # Errors
+    /// The pool is shut down, or is full and its policy refuses.
+    #[inline]
+    #[track_caller]
+    pub fn submit<T: Send + 'static>(
+        self,
+        task: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<TaskHandle<T>, Rejected>
+    where
+        M: ErrorMode<T>,
+    {
+        self.submit_by(task, None)
+    }
+
+    /// Like [`submit`](Self::submit), but never waits and never runs or drops a task here.
+    ///
+    /// # Errors
+    /// The pool is shut down or full, whatever its policy.
+    #[track_caller]
+    pub fn try_submit<T: Send + 'static>(
+        self,
+        task: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<TaskHandle<T>, Rejected>
+    where
+        M: ErrorMode<T>,
+    {
+        self.submit_by(task, Some(Limit::PASSED))
+    }
+
+    /// Like [`submit`](Self::submit), but waits up to `timeout` for room, whatever the policy.
+    ///
+    /// # Errors
+    /// The pool is shut down, or is still full after `timeout`.
+    #[track_caller]
+    pub fn submit_timeout<T: Send + 'static>(
+        self,
+        task: impl FnOnce() -> T + Send + 'static,
+        timeout: Duration,
+    ) -> Result<TaskHandle<T>, Rejected>
+    where
+        M: ErrorMode<T>,
+    {
+        self.submit_by(task, Some(Limit::after(timeout)))
+    }
+
+    /// Like [`submit`](Self::submit), but awaits room as [`execute_async`](Self::execute_async) does.
+    ///
+    /// # Errors
+    /// The pool is shut down.
+    #[track_caller]
+    pub fn submit_async<T, F>(
+        self,
+        task: F,
+    ) -> impl Future<Output = Result<TaskHandle<T>, Rejected>> + Send + use<T, F, M>
+    where
+        T: Send + 'static,
+        F: FnOnce() -> T + Send + 'static,
+        M: ErrorMode<T>,
+    {
+        let (work, mut handle) = self.with_handle(task);
+        let room = self.await_room(work);
+        async move {
+            handle.id = room.await?;
+            Ok(handle)
+        }
+    }
+
+    #[inline]
+    #[track_caller]
+    fn submit_by<T: Send + 'static>(
+        self,
+        task: impl FnOnce() -> T + Send + 'static,
+        limit: Option<Limit>,
+    ) -> Result<TaskHandle<T>, Rejected>
+    where
+        M: ErrorMode<T>,
+    {
+        let (work, mut handle) = self.with_handle(task);
+        handle.id = self.admit(work, limit)?;
+        Ok(handle)
+    }
+
+    #[inline]
+    fn with_handle<T: Send + 'static>(
+        &self,
+        task: impl FnOnce() -> T + Send + 'static,
+    ) -> (Work, TaskHandle<T>)
+    where
+        M: ErrorMode<T>,
+    {
+        let (work, promise) = Work::joinable::<M, T>(task);
+        (work, TaskHandle::new(promise, self.scheduler.clone(), self.options.cancel_on_drop))
+    }
+
+    /// With no `limit`, the policy or the handler decides.
+    #[inline]
+    #[track_caller]
+    fn admit(self, work: Work, limit: Option<Limit>) -> Submitted {
+        let by_default = if self.handler.is_some() { Patience::Handler } else { Patience::Policy };
+        let job = self.options.into_job(self.scheduler, work, Location::caller());
+        conclude(
+            self.scheduler,
+            self.scheduler.admit(job, limit.map_or(by_default, Patience::Until)),
+            self.handler,
+        )
+    }
+
+    #[track_caller]
+    fn await_room(self, work: Work) -> AwaitRoom {
+        let job = self.options.into_job(self.scheduler, work, Location::caller());
+        AwaitRoom { scheduler: self.scheduler.clone(), job: Some(job), waiting: None }
+    }
+}
+
+impl Options {
+    #[inline]
+    fn into_job(
+        self,
+        scheduler: &Scheduler,
+        work: Work,
+        location: &'static Location<'static>,
+    ) -> Job {
+        let label = self.label;
+        let has_options = self.priority != Priority::Normal
+            || self.key.is_some()
+            || self.start_deadline.is_some()
+            || self.name.is_some();
+        let extras = if has_options || Trace::is_wanted() {
+            self.into_extras(scheduler, location)
+        } else {
+            None
+        };
+        Job { work, location, accepted: 0, label, extras }
+    }
+
+    #[inline(never)]
+    fn into_extras(self, scheduler: &Scheduler, location: &Location<'_>) -> Option<Box<Extras>> {
+        let deadline = self.start_deadline.map(|within| now().saturating_add(nanos(within)));
+        let plan = Plan { priority: self.priority, key: self.key, deadline };
+        let name = self.name.as_ref().or(scheduler.names.name(self.label)).map(|name| &**name);
+        let trace = Trace::is_wanted()
+            .then(|| Trace::capture(scheduler.name(), name, location, plan, self.linked_trace))
+            .flatten();
+        let is_needed = trace.is_some() || self.name.is_some() || plan != Plan::default();
+        is_needed.then(|| Box::new(Extras { plan, name: self.name, trace }))
+    }
+}
+
+impl<M> fmt::Debug for TaskBuilder<'_, M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TaskBuilder")
+            .field("pool", self.scheduler.name())
+            .field("options", &self.options)
+            .finish()
+    }
+}

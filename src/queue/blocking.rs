@@ -1,0 +1,365 @@
+//! The pool's two-lock queue, for any item.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Ends, Lane};
+use crate::sync::MutexGuard;
+use crate::task::{Cancelled, block_unless_cancelled};
+use crate::wait::{Handoff, Limit, SpinFor, Wakeups, spin_until};
+
+/// Buffers up to this many items are kept when the queue runs empty.
+const KEPT_ITEMS: usize = 1024;
+
+/// A bounded first-in, first-out queue for passing items between threads.
+///
+/// Clones share one queue. Waiting threads are served in order, and a task's wait ends when the
+/// task is cancelled. Memory follows the number of items, not the capacity.
+///
+/// ```
+/// use crewpool::BlockingQueue;
+///
+/// let lines = BlockingQueue::new(16);
+/// let writer = lines.clone();
+/// std::thread::spawn(move || {
+///     (1..=100).for_each(|n| writer.put(n).unwrap());
+///     writer.close();
+/// });
+/// assert_eq!(std::iter::from_fn(|| lines.take().ok()).sum::<u32>(), 5050);
+/// ```
+pub struct BlockingQueue<T> {
+    ends: Arc<Ends<Front<T>, Back<T>>>,
+    capacity: usize,
+}
+
+struct Front<T> {
+    lane: Lane<T>,
+    /// Mirrors `Back::putters`, so that a taker need not look there.
+    putters_wait: bool,
+}
+
+struct Back<T> {
+    lane: Lane<T>,
+    pushed: u64,
+    /// `pushed` may reach this before `freed` is read again.
+    credit: u64,
+    closed: bool,
+    /// A putter leaves its item here, and gets it back only if the queue closes.
+    putters: Lane<(T, Arc<Handoff<Option<T>>>)>,
+    /// A taker is handed an item, or none if the queue closes.
+    takers: Lane<Arc<Handoff<Option<T>>>>,
+    waits: u64,
+}
+
+/// Why an item was not put. It holds the item.
+#[derive(Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum PutError<T> {
+    /// There was no room within the time allowed.
+    #[error("the queue is full; wait longer or raise its capacity")]
+    Full(T),
+    /// The queue is closed.
+    #[error("the queue is closed")]
+    Closed(T),
+    /// The current task was asked to stop while it waited.
+    #[error("the task was asked to stop while it waited for room")]
+    Cancelled(T),
+}
+
+impl<T> PutError<T> {
+    /// The item.
+    pub fn into_inner(self) -> T {
+        let (Self::Full(item) | Self::Closed(item) | Self::Cancelled(item)) = self;
+        item
+    }
+}
+
+impl<T> fmt::Debug for PutError<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Full(_) => "Full(..)",
+            Self::Closed(_) => "Closed(..)",
+            Self::Cancelled(_) => "Cancelled(..)",
+        })
+    }
+}
+
+/// Why no item was taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum TakeError {
+    /// There was no item within the time allowed.
+    #[error("the queue is empty")]
+    Empty,
+    /// The queue is closed and empty.
+    #[error("the queue is closed and empty")]
+    Closed,
+    /// The current task was asked to stop while it waited.
+    #[error("the task was asked to stop while it waited for an item")]
+    Cancelled,
+}
+
+impl<T> BlockingQueue<T> {
+    /// A queue that holds up to `capacity` items. With 0, each item passes straight to a taker.
+    pub fn new(capacity: usize) -> Self {
+        let front = Front { lane: Lane::default(), putters_wait: false };
+        let (lane, putters, takers) = Default::default();
+        let back = Back { lane, pushed: 0, credit: 0, closed: false, putters, takers, waits: 0 };
+        Self { ends: Arc::new(Ends::new(front, back)), capacity }
+    }
+
+    /// Adds an item, waiting for room.
+    ///
+    /// # Errors
+    /// `Closed` or `Cancelled`.
+    pub fn put(&self, item: T) -> Result<(), PutError<T>> {
+        self.put_by(item, Limit::NONE)
+    }
+
+    /// Adds an item, waiting up to `timeout` for room.
+    ///
+    /// # Errors
+    /// `Full`, `Closed` or `Cancelled`.
+    pub fn put_timeout(&self, item: T, timeout: Duration) -> Result<(), PutError<T>> {
+        self.put_by(item, Limit::after(timeout))
+    }
+
+    /// Adds an item if there is room now.
+    ///
+    /// # Errors
+    /// `Full` or `Closed`.
+    pub fn try_put(&self, item: T) -> Result<(), PutError<T>> {
+        self.put_by(item, Limit::PASSED)
+    }
+
+    /// Takes the oldest item, waiting for one.
+    ///
+    /// # Errors
+    /// `Closed` or `Cancelled`.
+    pub fn take(&self) -> Result<T, TakeError> {
+        self.take_by(Limit::NONE)
+    }
+
+    /// Takes the oldest item, waiting up to `timeout` for one.
+    ///
+    /// # Errors
+    /// `Empty`, `Closed` or `Cancelled`.
+    pub fn take_timeout(&self, timeout: Duration) -> Result<T, TakeError> {
+        self.take_by(Limit::after(timeout))
+    }
+
+    /// Takes the oldest item if there is one now.
+    ///
+    /// # Errors
+    /// `Empty` or `Closed`.
+    pub fn try_take(&self) -> Result<T, TakeError> {
+        self.take_by(Limit::PASSED)
+    }
+
+    /// Takes all the items that the queue holds, oldest first.
+    pub fn drain(&self) -> Vec<T> {
+        let (mut front, mut back) = (self.ends.front(), self.ends.back());
+        let items: Vec<T> =
+            front.lane.drain().chain(back.lane.drain()).map(|(_, item)| item).collect();
+        items.iter().for_each(|_| self.ends.free_one());
+        self.admit_putters(front, back);
+        items
+    }
+
+    /// Refuses new items and releases all who wait. Items already in the queue can still be taken.
+    pub fn close(&self) {
+        let mut wakeups = Wakeups::default();
+        let mut back = self.ends.back();
+        back.closed = true;
+        back.putters.drain().for_each(|(_, (item, putter))| wakeups.add(putter.fill(Some(item))));
+        back.takers.drain().for_each(|(_, taker)| wakeups.add(taker.fill(None)));
+        drop(back);
+        wakeups.wake();
+    }
+
+    /// Whether [`close`](Self::close) has been called.
+    pub fn is_closed(&self) -> bool {
+        self.ends.back().closed
+    }
+
+    /// How many items the queue holds.
+    pub fn len(&self) -> usize {
+        let back = self.ends.back();
+        (back.pushed - self.ends.freed()) as usize
+    }
+
+    /// Whether the queue holds no item.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// How many items the queue can hold.
+    pub fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    #[inline]
+    fn has_room(&self, back: &mut Back<T>) -> bool {
+        if back.pushed >= back.credit {
+            back.credit = self.ends.freed().saturating_add(self.capacity as u64);
+        }
+        back.pushed < back.credit
+    }
+
+    #[inline]
+    fn push(&self, back: &mut Back<T>, item: T) {
+        back.lane.push(back.pushed, item);
+        back.pushed += 1;
+        self.ends.set_arrivals(true);
+    }
+
+    fn put_by(&self, item: T, limit: Limit) -> Result<(), PutError<T>> {
+        let (mut front, mut back) = (None, self.ends.back());
+        loop {
+            if back.closed {
+                return Err(PutError::Closed(item));
+            } else if let Some((_, taker)) = back.takers.pop() {
+                let wakeups = taker.fill(Some(item));
+                drop((back, front));
+                wakeups.wake();
+                return Ok(());
+            } else if back.putters.is_empty() && self.has_room(&mut back) {
+                self.push(&mut back, item);
+                return Ok(());
+            } else if limit.has_passed() {
+                return Err(PutError::Full(item));
+            } else if let Some(front) = front {
+                return self.wait_to_put(item, limit, front, back);
+            }
+            let half_empty = back.pushed.saturating_sub(self.capacity as u64 / 2);
+            let is_first = back.putters.is_empty() && self.capacity > 0;
+            drop(back);
+            if !(is_first && spin_until(SpinFor::Room, || self.ends.freed() >= half_empty)) {
+                // With the front locked too, no taker can make room unseen.
+                front = Some(self.ends.front());
+            }
+            back = self.ends.back();
+        }
+    }
+
+    fn wait_to_put(
+        &self,
+        item: T,
+        limit: Limit,
+        mut front: MutexGuard<'_, Front<T>>,
+        mut back: MutexGuard<'_, Back<T>>,
+    ) -> Result<(), PutError<T>> {
+        let (id, reply) = (back.waits, Handoff::new());
+        back.waits += 1;
+        back.putters.push(id, (item, reply.clone()));
+        front.putters_wait = true;
+        drop((back, front));
+        match (wait(&reply, limit, || self.ends.back().putters.remove(id)), reply.take().flatten())
+        {
+            (Some(((item, _), Ok(()))), _) => Err(PutError::Full(item)),
+            (Some(((item, _), Err(Cancelled))), _) => Err(PutError::Cancelled(item)),
+            (None, returned) => returned.map_or(Ok(()), |item| Err(PutError::Closed(item))),
+        }
+    }
+
+    fn take_by(&self, limit: Limit) -> Result<T, TakeError> {
+        let mut may_spin = self.capacity > 0;
+        loop {
+            let mut front = self.ends.front();
+            if front.lane.is_empty() {
+                front.lane.refill_from(&mut self.ends.back().lane);
+            }
+            if let Some((_, item)) = front.lane.pop() {
+                self.ends.free_one();
+                if front.putters_wait {
+                    self.admit_putters(front, self.ends.back());
+                }
+                return Ok(item);
+            }
+            let mut back = self.ends.back();
+            if !back.lane.is_empty() {
+                continue;
+            }
+            front.lane.trim(KEPT_ITEMS);
+            back.lane.trim(KEPT_ITEMS);
+            drop(front);
+            if let Some((_, (item, putter))) = back.putters.pop() {
+                let wakeups = putter.fill(None);
+                drop(back);
+                wakeups.wake();
+                return Ok(item);
+            } else if back.closed {
+                return Err(TakeError::Closed);
+            } else if limit.has_passed() {
+                return Err(TakeError::Empty);
+            } else if !(may_spin && back.takers.is_empty()) {
+                return self.wait_to_take(limit, back);
+            }
+            self.ends.set_arrivals(false);
+            drop(back);
+            may_spin = spin_until(SpinFor::Work, || self.ends.has_arrivals());
+        }
+    }
+
+    fn wait_to_take(
+        &self,
+        limit: Limit,
+        mut back: MutexGuard<'_, Back<T>>,
+    ) -> Result<T, TakeError> {
+        let (id, reply) = (back.waits, Handoff::new());
+        back.waits += 1;
+        back.takers.push(id, reply.clone());
+        drop(back);
+        match wait(&reply, limit, || self.ends.back().takers.remove(id)) {
+            Some((_, Ok(()))) => Err(TakeError::Empty),
+            Some((_, Err(Cancelled))) => Err(TakeError::Cancelled),
+            None => reply.take().flatten().ok_or(TakeError::Closed),
+        }
+    }
+
+    fn admit_putters(
+        &self,
+        mut front: MutexGuard<'_, Front<T>>,
+        mut back: MutexGuard<'_, Back<T>>,
+    ) {
+        let mut wakeups = Wakeups::default();
+        while self.has_room(&mut back)
+            && let Some((_, (item, putter))) = back.putters.pop()
+        {
+            self.push(&mut back, item);
+            wakeups.add(putter.fill(None));
+        }
+        front.putters_wait = !back.putters.is_empty();
+        drop((back, front));
+        wakeups.wake();
+    }
+}
+
+/// Waits for the reply. Returns what `withdraw` took from the line, and why, if none came.
+fn wait<T, W>(
+    reply: &Handoff<T>,
+    limit: Limit,
+    withdraw: impl FnOnce() -> Option<W>,
+) -> Option<(W, Result<(), Cancelled>)> {
+    match block_unless_cancelled(Some(&reply.latch), limit, || reply.is_filled()) {
+        Ok(true) => None,
+        ended => Some((withdraw()?, ended.map(drop))),
+    }
+}
+
+impl<T> Clone for BlockingQueue<T> {
+    fn clone(&self) -> Self {
+        Self { ends: self.ends.clone(), capacity: self.capacity }
+    }
+}
+
+impl<T> fmt::Debug for BlockingQueue<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("BlockingQueue")
+            .field("len", &self.len())
+            .field("capacity", &self.capacity)
+            .field("closed", &self.is_closed())
+            .finish()
+    }
+}

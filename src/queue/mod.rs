@@ -1,0 +1,11 @@
+//! Where tasks wait, and the public queue built from the same parts.
+
+mod blocking;
+mod ends;
+mod lane;
+mod ordered;
+
+pub use blocking::{BlockingQueue, PutError, TakeError};
+pub(crate) use ends::Ends;
+pub(crate) use lane::Lane;
+pub(crate) use ordered::{Holder, Ordered};

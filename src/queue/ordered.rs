@@ -1,0 +1,163 @@
+//! The queued tasks that have a priority, a key or a deadline.
+
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
+
+use rustc_hash::FxHashMap;
+
+use super::Lane;
+use crate::sync::thread::ThreadId;
+use crate::task::{Job, Key, Priority};
+
+/// Jobs by priority, then by id, which is their order of acceptance.
+type Levels = [BTreeMap<u64, Job>; 3];
+
+/// Whose turn it is on a key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Holder {
+    /// An accepted task, ready or running.
+    Task(u64),
+    /// A submitter that is running its own task.
+    Caller(ThreadId),
+}
+
+struct Turns {
+    holder: Holder,
+    waiting: Lane<Priority>,
+}
+
+#[derive(Default)]
+pub(crate) struct Ordered {
+    ready: Levels,
+    /// Waiting for their turn on a key.
+    held: Levels,
+    /// Only the keys that have a holder.
+    keys: FxHashMap<Key, Turns>,
+    deadlines: BTreeSet<(u64, u64)>,
+}
+
+impl Ordered {
+    pub fn ready(&self, priority: Priority) -> &BTreeMap<u64, Job> {
+        &self.ready[priority as usize]
+    }
+
+    pub fn held(&self, priority: Priority) -> &BTreeMap<u64, Job> {
+        &self.held[priority as usize]
+    }
+
+    pub fn ready_len(&self) -> usize {
+        self.ready.iter().map(BTreeMap::len).sum()
+    }
+
+    pub fn held_len(&self) -> usize {
+        self.held.iter().map(BTreeMap::len).sum()
+    }
+
+    pub fn key_count(&self) -> usize {
+        self.keys.len()
+    }
+
+    /// No task is here and no key is held.
+    pub fn is_unused(&self) -> bool {
+        self.keys.is_empty() && self.ready_len() == 0
+    }
+
+    pub fn holder(&self, key: Key) -> Option<Holder> {
+        self.keys.get(&key).map(|turns| turns.holder)
+    }
+
+    /// The tasks behind the key's holder, if it has one.
+    pub fn waiting_for(&self, key: Key) -> Option<&Lane<Priority>> {
+        self.keys.get(&key).map(|turns| &turns.waiting)
+    }
+
+    pub fn is_ready(&self, id: u64) -> bool {
+        self.ready.iter().any(|level| level.contains_key(&id))
+    }
+
+    /// Who has the key that this task waits for.
+    pub fn holder_ahead_of(&self, id: u64) -> Option<Holder> {
+        self.holder(self.held.iter().find_map(|level| level.get(&id))?.plan().key?)
+    }
+
+    /// The earliest deadline and its task.
+    pub fn next_deadline(&self) -> Option<(u64, u64)> {
+        self.deadlines.first().copied()
+    }
+
+    pub fn insert(&mut self, id: u64, job: Job) {
+        let plan = job.plan();
+        if let Some(deadline) = plan.deadline {
+            self.deadlines.insert((deadline, id));
+        }
+        let mut levels = &mut self.ready;
+        if let Some(key) = plan.key {
+            let turns = Self::turns(&mut self.keys, key, Holder::Task(id));
+            if turns.holder != Holder::Task(id) {
+                turns.waiting.push(id, plan.priority);
+                levels = &mut self.held;
+            }
+        }
+        levels[plan.priority as usize].insert(id, job);
+    }
+
+    /// Gives a free key to a task that starts without being queued.
+    pub fn hold(&mut self, key: Key, holder: Holder) {
+        Self::turns(&mut self.keys, key, holder);
+    }
+
+    fn turns(keys: &mut FxHashMap<Key, Turns>, key: Key, holder: Holder) -> &mut Turns {
+        keys.entry(key).or_insert_with(|| Turns { holder, waiting: Lane::default() })
+    }
+
+    /// Passes the key to the next task in line, or forgets it.
+    pub fn release(&mut self, key: Key) {
+        let Entry::Occupied(mut turns) = self.keys.entry(key) else { return };
+        let Some((id, priority)) = turns.get_mut().waiting.pop() else {
+            turns.remove();
+            return;
+        };
+        turns.get_mut().holder = Holder::Task(id);
+        turns.get_mut().waiting.trim(0);
+        if let Some(job) = self.held[priority as usize].remove(&id) {
+            self.ready[priority as usize].insert(id, job);
+        }
+    }
+
+    /// Takes a ready task to run it. It keeps its key.
+    pub fn take_ready(&mut self, id: u64) -> Option<Job> {
+        Self::take(&mut self.ready, &mut self.deadlines, id)
+    }
+
+    /// Takes a task that will not run, ready or not.
+    pub fn remove(&mut self, id: u64) -> Option<Job> {
+        if let Some(job) = self.take_ready(id) {
+            job.plan().key.into_iter().for_each(|key| self.release(key));
+            return Some(job);
+        }
+        let job = Self::take(&mut self.held, &mut self.deadlines, id)?;
+        if let Some(turns) = job.plan().key.and_then(|key| self.keys.get_mut(&key)) {
+            turns.waiting.remove(id);
+        }
+        Some(job)
+    }
+
+    fn take(levels: &mut Levels, deadlines: &mut BTreeSet<(u64, u64)>, id: u64) -> Option<Job> {
+        let job = levels.iter_mut().find_map(|level| level.remove(&id))?;
+        if let Some(deadline) = job.plan().deadline {
+            deadlines.remove(&(deadline, id));
+        }
+        Some(job)
+    }
+
+    /// Takes every task, in no particular order. Running tasks keep their keys.
+    pub fn drain(&mut self) -> Vec<(u64, Job)> {
+        let ids: Vec<u64> =
+            self.held.iter().chain(&self.ready).flat_map(BTreeMap::keys).copied().collect();
+        ids.into_iter().filter_map(|id| Some((id, self.remove(id)?))).collect()
+    }
+
+    pub fn trim(&mut self) {
+        self.keys.shrink_to(4 * self.keys.len());
+    }
+}

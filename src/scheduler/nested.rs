@@ -1,0 +1,279 @@
+//! Keeps a pool from deadlocking on itself when its own tasks join or submit.
+//!
+//! A worker runs what it would wait for, if it may. Otherwise it *stalls*: it records its need, and
+//! waits only if some chain of needs leads to a thread that is not itself waiting.
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::admission::Room;
+use super::locked::Locked;
+use super::seat::{SeatIndex, Started};
+use super::state::Scheduler;
+use crate::queue::Holder;
+use crate::stats::Shortage;
+use crate::sync::{thread, thread_local};
+use crate::task::{Plan, RESOLVED};
+use crate::wait::{Handoff, Latch, Limit, block_until};
+
+/// Tasks run inside one another on one stack, at most.
+const MOST_NESTING: u32 = 64;
+
+thread_local! {
+    // Neither has a destructor, so both still answer while the thread's other locals are dropped.
+    /// The pool that this thread belongs to, and its seat while it has one.
+    static MEMBER: Cell<Option<(u64, Option<SeatIndex>)>> = const { Cell::new(None) };
+    static NESTING: Cell<u32> = const { Cell::new(0) };
+}
+
+pub(super) struct Membership(u64);
+
+impl Membership {
+    pub fn begin(pool: &Scheduler, seat: SeatIndex) -> Self {
+        MEMBER.with(|member| member.set(Some((pool.id, Some(seat)))));
+        Self(pool.id)
+    }
+
+    pub fn leave_seat(self) {
+        MEMBER.with(|member| member.set(Some((self.0, None))));
+    }
+
+    /// Runs `visit`, then makes this thread what it was before.
+    pub fn visiting(visit: impl FnOnce()) {
+        let before = MEMBER.with(Cell::get);
+        visit();
+        MEMBER.with(|member| member.set(before));
+    }
+}
+
+pub(super) fn is_own_thread(pool: &Scheduler) -> bool {
+    MEMBER.with(Cell::get).is_some_and(|(id, _)| id == pool.id)
+}
+
+pub(super) fn own_seat(pool: &Scheduler) -> Option<SeatIndex> {
+    MEMBER.with(Cell::get).filter(|&(id, _)| id == pool.id)?.1
+}
+
+/// On one of its workers, or possibly in a task that a submitter runs for it.
+pub(super) fn is_inside_a_task_of(pool: &Scheduler) -> bool {
+    is_own_thread(pool) || NESTING.with(Cell::get) > 0
+}
+
+pub(super) struct Nesting(());
+
+impl Nesting {
+    pub fn deeper() -> Self {
+        NESTING.with(|depth| depth.set(depth.get() + 1));
+        Self(())
+    }
+
+    fn may_deepen() -> bool {
+        NESTING.with(Cell::get) < MOST_NESTING
+    }
+}
+
+impl Drop for Nesting {
+    fn drop(&mut self) {
+        NESTING.with(|depth| depth.set(depth.get() - 1));
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Need {
+    /// The end of the task with this id.
+    Task(u64),
+    /// Room for a task with this plan.
+    Room(Plan),
+}
+
+pub(super) enum Stall {
+    /// Wait, and look again when this is filled.
+    Until(Arc<Handoff<()>>),
+    Forever,
+    /// An ordinary wait will do.
+    NotAWorker,
+}
+
+struct Stalled {
+    need: Need,
+    may_nest: bool,
+    /// Present while the pool's own progress could change the answer.
+    resumed: Option<Arc<Handoff<()>>>,
+}
+
+#[derive(Default)]
+pub(super) struct Stalls(FxHashMap<SeatIndex, Stalled>);
+
+impl Stalls {
+    pub fn for_room(&self) -> usize {
+        self.0.values().filter(|stalled| matches!(stalled.need, Need::Room(_))).count()
+    }
+}
+
+/// Who must move before a need is met.
+#[derive(PartialEq, Eq)]
+enum Blocker {
+    /// Nobody: the worker can go on.
+    Nobody,
+    /// Someone who is not a worker: a submitter, or whoever resumes the pool.
+    Outsider,
+    Worker(SeatIndex),
+    AnyOtherWorker,
+}
+
+enum JoinStep {
+    Run(SeatIndex, Started),
+    Stall(Stall),
+}
+
+impl Scheduler {
+    /// Called before waiting for task `id`. False if that wait could never end.
+    pub fn help_until_resolved(&self, id: u64, result: &Latch) -> bool {
+        while is_inside_a_task_of(self) && !result.is_set(RESOLVED) {
+            match self.locked(|pool| pool.join_step(id)) {
+                JoinStep::Run(seat, task) => {
+                    let nesting = Nesting::deeper();
+                    let ended = self.run_wrapped(task);
+                    drop(nesting);
+                    self.report(seat, ended);
+                }
+                JoinStep::Stall(Stall::Until(resumed)) => {
+                    let done = || result.is_set(RESOLVED) || resumed.is_filled();
+                    block_until(&[result, &resumed.latch], Limit::NONE, done);
+                    self.locked(|pool| pool.end_stall());
+                }
+                JoinStep::Stall(Stall::Forever) => return false,
+                JoinStep::Stall(Stall::NotAWorker) => break,
+            }
+        }
+        true
+    }
+}
+
+impl Locked<'_> {
+    fn join_step(&mut self, id: u64) -> JoinStep {
+        self.expire();
+        // Behind a key, it runs the tasks ahead first, which keeps their order.
+        if let Some(seat) = own_seat(self.pool)
+            && Nesting::may_deepen()
+            && !self.is_paused()
+            && let Holder::Task(next) = self.next_toward(id)
+            && let Some(task) = self.start_ready(seat, next)
+        {
+            return JoinStep::Run(seat, task);
+        }
+        JoinStep::Stall(self.stall(Need::Task(id)))
+    }
+
+    fn next_toward(&self, id: u64) -> Holder {
+        self.front.ordered.holder_ahead_of(id).unwrap_or(Holder::Task(id))
+    }
+
+    fn key_holder(&self, plan: Plan) -> Option<Holder> {
+        self.front.ordered.holder(plan.key?)
+    }
+
+    /// Whether this thread may run a task that found no room.
+    pub fn may_run_here(&self, plan: Plan, is_worker: bool) -> bool {
+        Nesting::may_deepen() && self.key_holder(plan).is_none() && !(is_worker && self.is_paused())
+    }
+
+    pub fn stall(&mut self, need: Need) -> Stall {
+        let Some(seat) = own_seat(self.pool) else {
+            let holder = match need {
+                Need::Task(id) => Some(self.next_toward(id)),
+                Need::Room(plan) => self.key_holder(plan),
+            };
+            let is_own_key = holder == Some(Holder::Caller(thread::current().id()));
+            return if is_own_key { Stall::Forever } else { Stall::NotAWorker };
+        };
+        let resumed = Handoff::new();
+        let stalled =
+            Stalled { need, may_nest: Nesting::may_deepen(), resumed: Some(resumed.clone()) };
+        self.front.stalls.0.insert(seat, stalled);
+        if self.can_go_on(seat, &mut FxHashSet::default()) {
+            return Stall::Until(resumed);
+        }
+        self.end_stall();
+        Stall::Forever
+    }
+
+    pub fn end_stall(&mut self) {
+        if let Some(seat) = own_seat(self.pool) {
+            self.front.stalls.0.remove(&seat);
+        }
+    }
+
+    /// Resumes the stalled workers that can now go on, or now never will.
+    pub fn review_stalls(&mut self) {
+        if self.front.stalls.0.is_empty() {
+            return;
+        }
+        let open = self.front.stalls.0.iter().filter(|(_, stalled)| stalled.resumed.is_some());
+        for seat in open.map(|(&seat, _)| seat).collect::<Vec<_>>() {
+            let stalled = &self.front.stalls.0[&seat];
+            if matches!(stalled.need, Need::Task(id) if self.next_toward(id) == Holder::Task(id) && !self.is_ready(id))
+            {
+                // It has started or ended. A cycle through it is found by the last worker to stall.
+                self.front.stalls.0.entry(seat).and_modify(|stalled| stalled.resumed = None);
+            } else if (self.blocker(stalled) == Blocker::Nobody
+                || !self.can_go_on(seat, &mut FxHashSet::default()))
+                && let Some(resumed) =
+                    self.front.stalls.0.remove(&seat).and_then(|stalled| stalled.resumed)
+            {
+                self.later.wakeups.add(resumed.fill(()));
+            }
+        }
+    }
+
+    fn can_go_on(&self, seat: SeatIndex, seen: &mut FxHashSet<SeatIndex>) -> bool {
+        let Some(stalled) = self.front.stalls.0.get(&seat) else { return true };
+        seen.insert(seat)
+            && match self.blocker(stalled) {
+                Blocker::Nobody | Blocker::Outsider => true,
+                Blocker::Worker(other) => self.can_go_on(other, seen),
+                Blocker::AnyOtherWorker => {
+                    self.front.seats.iter().any(|(other, _)| self.can_go_on(other, seen))
+                }
+            }
+    }
+
+    fn blocker(&self, stalled: &Stalled) -> Blocker {
+        match stalled.need {
+            Need::Task(id) => self.blocker_of(self.next_toward(id), stalled.may_nest),
+            Need::Room(plan) => {
+                match (self.room_for(plan, !self.back.spawn_failing), self.key_holder(plan)) {
+                    (Room::NewThread | Room::Queue | Room::None(Shortage::ShutDown), _) => {
+                        Blocker::Nobody
+                    }
+                    (Room::None(Shortage::KeyLimit), Some(holder)) => {
+                        self.blocker_of(holder, false)
+                    }
+                    _ if self.is_paused() => Blocker::Outsider,
+                    (_, None) if stalled.may_nest => Blocker::Nobody,
+                    (_, Some(holder)) if self.blocker_of(holder, false) == Blocker::Outsider => {
+                        Blocker::Outsider
+                    }
+                    _ => Blocker::AnyOtherWorker,
+                }
+            }
+        }
+    }
+
+    fn blocker_of(&self, holder: Holder, may_run_it: bool) -> Blocker {
+        if matches!(holder, Holder::Task(id) if self.is_ready(id)) {
+            return match (self.is_paused(), may_run_it) {
+                (true, _) => Blocker::Outsider,
+                (false, true) => Blocker::Nobody,
+                (false, false) => Blocker::AnyOtherWorker,
+            };
+        }
+        let running = self.front.seats.iter().find(|(_, seat)| match holder {
+            Holder::Task(id) => seat.frames.iter().any(|frame| frame.id == id),
+            Holder::Caller(thread) => seat.thread == Some(thread),
+        });
+        running.map_or(Blocker::Outsider, |(seat, _)| Blocker::Worker(seat))
+    }
+}

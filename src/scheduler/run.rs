@@ -1,0 +1,114 @@
+//! Runs one task inside its span, its scope and the user's hook, and reports its failure.
+
+use super::events;
+use super::nested::Nesting;
+use super::seat::{Ended, Started};
+use super::state::Scheduler;
+use crate::sync::{contain, now, run_within};
+use crate::task::{
+    Extras, FailureCause, Fault, Job, PoolScope, RESOLVED, TaskFailure, TaskInfo, TaskScope, Work,
+};
+
+impl Scheduler {
+    /// A bare `execute` needs none of the wrapping, as a worker's scope is already the right one.
+    #[inline]
+    pub(super) fn run(&self, mut task: Started) -> Ended {
+        let Job { work: Work::Detached(closure), extras: None, .. } = &mut task.job else {
+            return self.run_wrapped(task);
+        };
+        if self.hooks.around_task.is_some() {
+            return self.run_wrapped(task);
+        }
+        if let Some(fault) = closure.call() {
+            self.note_fault(&fault, self.describer(&task.job));
+        }
+        Ended { at: now(), promise: None }
+    }
+
+    #[inline(never)]
+    pub(super) fn run_wrapped(&self, Started { mut job, waited }: Started) -> Ended {
+        let describe = self.describer(&job);
+        let Extras { plan, trace, .. } =
+            job.extras.take().map(|extras| *extras).unwrap_or_default();
+        let scope = TaskScope::enter(job.work.promise().cloned(), plan.deadline);
+        let start_by = plan.deadline.map(|deadline| deadline.saturating_sub(job.accepted));
+        let mut task = || {
+            let fault = match &self.hooks.around_task {
+                Some(hook) => {
+                    run_within(|task| hook(&describe(), task), || job.work.run(&describe))
+                }
+                None => job.work.run(&describe),
+            };
+            fault.inspect(|fault| self.note_fault(fault, &describe))
+        };
+        match trace {
+            Some(trace) => trace.run(waited, start_by, task),
+            None => task(),
+        };
+        drop(scope);
+        Ended { at: now(), promise: job.work.into_promise() }
+    }
+
+    /// Runs a task that the pool did not accept. It holds its key, if it has one.
+    pub(super) fn run_on_submitter(&self, job: Job) {
+        let key = job.plan().key;
+        let _scope = PoolScope::enter(Some(self.stop.clone()));
+        self.run_outside(job, || {
+            if let Some(key) = key {
+                self.locked(|pool| pool.front.ordered.release(key));
+            }
+        });
+    }
+
+    /// Runs a task that was given back to the user, who wants it done whatever the pool's state.
+    pub fn run_unstarted(&self, job: Job) {
+        let _scope = PoolScope::enter(None);
+        self.run_outside(job, || {});
+    }
+
+    fn run_outside(&self, job: Job, before_resolving: impl FnOnce()) {
+        let nesting = Nesting::deeper();
+        let ended = self.run_wrapped(Started { job, waited: 0 });
+        drop(nesting);
+        before_resolving();
+        if let Some(promise) = ended.promise {
+            promise.latch().set(RESOLVED).wake();
+        }
+    }
+
+    /// Lazy, because most tasks are never described.
+    pub fn describer<'a>(&'a self, job: &Job) -> impl Fn() -> TaskInfo + use<'a> {
+        let (label, location) = (job.label, job.location);
+        let name = job.extras.as_ref().and_then(|extras| extras.name.clone());
+        move || TaskInfo {
+            pool: self.name.clone(),
+            name: name.as_ref().or(self.names.name(label)).cloned(),
+            location,
+        }
+    }
+
+    #[cold]
+    fn note_fault(&self, fault: &Fault, describe: impl Fn() -> TaskInfo) {
+        let mut front = self.ends.front();
+        match fault.cause {
+            FailureCause::Panic => front.ledger.failed.panicked += 1,
+            FailureCause::Error => front.ledger.failed.errored += 1,
+        }
+        drop(front);
+        if !fault.held_by_handle {
+            self.report_failure(&TaskFailure {
+                task: describe(),
+                cause: fault.cause,
+                message: fault.message.clone(),
+            });
+        }
+    }
+
+    pub fn report_failure(&self, failure: &TaskFailure) {
+        let handled =
+            self.hooks.on_failure.as_ref().and_then(|handler| contain(|| handler(failure)));
+        if handled.is_none() {
+            events::failed(failure);
+        }
+    }
+}

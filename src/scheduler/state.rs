@@ -1,0 +1,292 @@
+//! A pool's state, split between the workers' lock and the submitters' lock.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::{Arc, Weak};
+
+use slab::Slab;
+
+use super::hooks::Hooks;
+use super::nested::Stalls;
+use super::seat::{Frame, Seat, SeatIndex, Started};
+use super::timer::Timer;
+use super::waiters::Waiters;
+use crate::config::PoolConfig;
+use crate::queue::{Ends, Lane, Ordered};
+use crate::stats::{Dropped, Failed, PoolState, Rejections, Saturation, Timings, Window};
+use crate::sync::thread::{self, JoinHandle, Thread};
+use crate::sync::{AtomicBool, now};
+use crate::task::{Job, Key, Label, TaskNames};
+use crate::wait::Latch;
+
+pub(super) const TERMINATED: u8 = 1;
+
+pub(crate) struct Scheduler {
+    pub(super) ends: Ends<Front, Back>,
+    pub(super) hooks: Hooks,
+    pub names: TaskNames,
+    pub(super) name: Arc<str>,
+    /// Unique in the process, unlike an address.
+    pub(super) id: u64,
+    pub(super) me: Weak<Self>,
+    /// Has `CANCELLED` once running tasks are asked to stop.
+    pub(super) stop: Arc<Latch>,
+    pub(super) terminated: Latch,
+}
+
+/// The workers' side. The fields that every task touches come first, beside the lock.
+#[repr(C)]
+pub(super) struct Front {
+    pub lane: Lane<Job>,
+    pub active: usize,
+    /// Something beyond "finish one, pop the next" may be due, so workers take both locks.
+    pub attention: bool,
+
+    pub peak_active: usize,
+    pub seats: Slab<Seat>,
+    pub ordered: Ordered,
+    /// How many times in a row each priority had a ready task and another was chosen.
+    pub passed_over: [u8; 3],
+    pub stalls: Stalls,
+    pub ledger: Ledger,
+}
+
+/// The submitters' side, laid out likewise.
+#[repr(C)]
+pub(super) struct Back {
+    pub lane: Lane<Job>,
+    /// The next task's id, and so the count of tasks ever given one.
+    pub admitted: u64,
+    /// `admitted` may reach this before the room is worked out again.
+    pub credit: u64,
+
+    /// Workers without a task that will look at the queue again before they sleep.
+    pub searching: usize,
+    /// A stack: waking the latest first lets the others reach their keep-alive.
+    pub sleepers: Vec<Arc<Sleeper>>,
+    pub gate: Gate,
+    pub peak_queued: usize,
+    pub rejected: Rejections,
+    /// When the next saturation may be recorded.
+    pub saturation_due: u64,
+
+    pub state: PoolState,
+    pub config: PoolConfig,
+    /// Workers, those still starting included.
+    pub threads: usize,
+    /// Threads that have not fully exited, plus spawns that have not returned.
+    pub alive: usize,
+    pub handles: Vec<JoinHandle<()>>,
+    pub last_thread_number: u64,
+    /// The last spawn failed, so only a submitter or the next round of upkeep tries another.
+    pub spawn_failing: bool,
+    pub waiters: Waiters,
+    pub timer: Timer,
+}
+
+/// What a submitter of a plain task needs to know, so that it can do without the front lock.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Gate {
+    /// A plain task may be queued while fewer than this are queued or running.
+    pub places: u64,
+    /// With every place taken, the pool is certainly full.
+    pub is_exact: bool,
+}
+
+/// The totals that are not on the path of a task that succeeds.
+pub(super) struct Ledger {
+    pub timings: BTreeMap<Label, Timings>,
+    /// Run time that is in `timings` twice, because it was inside another task's `join`.
+    pub nested_nanos: u128,
+    /// Ids given to tasks whose thread then failed to start.
+    pub revoked: u64,
+    pub dropped: Dropped,
+    pub failed: Failed,
+    pub abandoned: u64,
+    pub threads_started: u64,
+    pub spawn_failures: u64,
+    pub reconfigurations: u64,
+    pub reloads_applied: u64,
+    pub reloads_failed: u64,
+    pub window: Window,
+    pub saturations: VecDeque<Saturation>,
+    /// The rejections that have been logged, and when the next summary may be.
+    pub summarised: (Rejections, u64),
+}
+
+/// A parked worker.
+pub(super) struct Sleeper {
+    pub thread: Thread,
+    /// Set, under the back lock, when it is moved from `sleepers` to `searching`.
+    woken: AtomicBool,
+}
+
+impl Sleeper {
+    pub fn current() -> Arc<Self> {
+        Arc::new(Self { thread: thread::current(), woken: AtomicBool::new(false) })
+    }
+
+    pub fn is_woken(&self) -> bool {
+        self.woken.load(Acquire)
+    }
+}
+
+impl Scheduler {
+    /// `config` has been validated. No thread starts before `prestart` or the first task.
+    pub fn new(name: Arc<str>, config: PoolConfig, hooks: Hooks) -> Arc<Self> {
+        static POOLS: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);
+        Arc::new_cyclic(|me| Self {
+            ends: Ends::new(Front::new(), Back::new(config)),
+            hooks,
+            names: TaskNames::new(),
+            name,
+            id: POOLS.fetch_add(1, Relaxed),
+            me: me.clone(),
+            stop: Arc::default(),
+            terminated: Latch::default(),
+        })
+    }
+
+    pub fn name(&self) -> &Arc<str> {
+        &self.name
+    }
+}
+
+impl Front {
+    fn new() -> Self {
+        Self {
+            lane: Lane::default(),
+            active: 0,
+            attention: false,
+            peak_active: 0,
+            seats: Slab::new(),
+            ordered: Ordered::default(),
+            passed_over: [0; 3],
+            stalls: Stalls::default(),
+            ledger: Ledger {
+                timings: BTreeMap::new(),
+                nested_nanos: 0,
+                revoked: 0,
+                dropped: Dropped::default(),
+                failed: Failed::default(),
+                abandoned: 0,
+                threads_started: 0,
+                spawn_failures: 0,
+                reconfigurations: 0,
+                reloads_applied: 0,
+                reloads_failed: 0,
+                window: Window::starting(now()),
+                saturations: VecDeque::new(),
+                summarised: Default::default(),
+            },
+        }
+    }
+
+    /// Makes `job` the seat's running task.
+    #[inline]
+    pub fn start(
+        &mut self,
+        pool: &Scheduler,
+        seat: SeatIndex,
+        id: u64,
+        job: Job,
+        now: u64,
+    ) -> Started {
+        let frame = Frame::new(id, &job, now);
+        let waited = frame.waited;
+        let frames = &mut self.seats[seat].frames;
+        frames.push(frame);
+        if frames.len() > 1 {
+            // Inside a `join` it has left the queue without taking a thread.
+            pool.ends.free_one();
+        } else {
+            self.active += 1;
+            if self.active > self.peak_active {
+                self.peak_active = self.active;
+            }
+        }
+        Started { job, waited }
+    }
+
+    /// Times the seat's running task and frees its place. Returns the key that it held.
+    #[inline]
+    pub fn finish(&mut self, pool: &Scheduler, seat: SeatIndex, at: u64) -> Option<Key> {
+        let seat = &mut self.seats[seat];
+        let frame = seat.frames.pop().expect("a task that ends has a frame");
+        let ran = at.saturating_sub(frame.started);
+        seat.record(frame.label, frame.waited, ran);
+        if seat.frames.is_empty() {
+            self.active -= 1;
+            pool.ends.free_one();
+        } else {
+            self.ledger.nested_nanos += u128::from(ran);
+        }
+        frame.key
+    }
+}
+
+impl Ledger {
+    pub fn collect_from(&mut self, seat: &mut Seat) {
+        for (label, timings) in seat.timings.drain(..) {
+            self.timings.entry(label).or_default().add(&timings);
+        }
+    }
+}
+
+impl Back {
+    fn new(config: PoolConfig) -> Self {
+        Self {
+            lane: Lane::default(),
+            admitted: 0,
+            credit: 0,
+            searching: 0,
+            sleepers: Vec::new(),
+            gate: Gate::default(),
+            peak_queued: 0,
+            rejected: Rejections::default(),
+            saturation_due: 0,
+            state: PoolState::Running,
+            config,
+            threads: 0,
+            alive: 0,
+            handles: Vec::new(),
+            last_thread_number: 0,
+            spawn_failing: false,
+            waiters: Waiters::default(),
+            timer: Timer::default(),
+        }
+    }
+
+    #[inline]
+    pub fn next_id(&mut self) -> u64 {
+        self.admitted += 1;
+        self.admitted - 1
+    }
+
+    /// Makes sure that someone is searching, if anyone sleeps. Returns the worker to unpark.
+    #[inline]
+    pub fn call_searcher(&mut self, pool: &Scheduler) -> Option<Arc<Sleeper>> {
+        if self.searching > 0 {
+            pool.ends.set_arrivals(true);
+            return None;
+        }
+        self.wake_latest()
+    }
+
+    #[inline]
+    pub fn wake_latest(&mut self) -> Option<Arc<Sleeper>> {
+        let sleeper = self.sleepers.pop()?;
+        sleeper.woken.store(true, Release);
+        self.searching += 1;
+        Some(sleeper)
+    }
+
+    /// A worker is back from sleep, whether it was woken or its time ran out.
+    pub fn get_up(&mut self, sleeper: &Arc<Sleeper>) {
+        if sleeper.woken.swap(false, Relaxed) {
+            self.searching -= 1;
+        } else {
+            self.sleepers.retain(|other| !Arc::ptr_eq(other, sleeper));
+        }
+    }
+}

@@ -1,0 +1,206 @@
+//! Submitters waiting for room, in order.
+//!
+//! A waiter leaves its task in the line, and whoever frees a place moves the task into the queue.
+//! No place is ever set aside for a waiter, so one that gives up or is slow to wake costs nothing.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::task::{Poll, Waker};
+
+use rustc_hash::FxHashMap;
+
+use super::admission::{Admission, Refusal, Room};
+use super::locked::Locked;
+use super::state::Scheduler;
+use crate::stats::{Remedy, Shortage};
+use crate::task::{Job, JoinErrorKind, Key, Plan};
+use crate::wait::{Handoff, Limit};
+
+type Reply = Arc<Handoff<Result<u64, Refusal>>>;
+type Line = BTreeMap<u64, Waiter>;
+
+struct Waiter {
+    job: Job,
+    shortage: Shortage,
+    reply: Reply,
+}
+
+/// The submitter's side of its wait.
+pub(crate) struct Waiting {
+    place: Place,
+    reply: Reply,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Place {
+    number: u64,
+    key: Option<Key>,
+}
+
+#[derive(Default)]
+pub(super) struct Waiters {
+    line: Line,
+    /// Those who reached the head of the line with their key full, and so let the rest go by.
+    aside: FxHashMap<Key, Line>,
+    deadlines: BTreeSet<(u64, Place)>,
+    count: usize,
+    last_number: u64,
+}
+
+impl Waiters {
+    pub fn len(&self) -> usize {
+        self.count
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.count == 0
+    }
+
+    /// Someone waits for a place that any newcomer could take.
+    pub fn has_line(&self) -> bool {
+        !self.line.is_empty()
+    }
+
+    pub fn next_deadline(&self) -> Option<u64> {
+        Some(self.deadlines.first()?.0)
+    }
+
+    fn remove(&mut self, place: Place) -> Option<Waiter> {
+        let waiter = self.line.remove(&place.number).or_else(|| {
+            let line = self.aside.get_mut(&place.key?)?;
+            let waiter = line.remove(&place.number);
+            if line.is_empty() {
+                self.aside.remove(&place.key?);
+            }
+            waiter
+        })?;
+        if let Some(deadline) = waiter.job.plan().deadline {
+            self.deadlines.remove(&(deadline, place));
+        }
+        self.count -= 1;
+        Some(waiter)
+    }
+}
+
+fn head(line: &Line) -> Option<(Place, Plan)> {
+    let (&number, waiter) = line.first_key_value()?;
+    let plan = waiter.job.plan();
+    Some((Place { number, key: plan.key }, plan))
+}
+
+impl Locked<'_> {
+    pub fn join_line(&mut self, job: Job, shortage: Shortage) -> Waiting {
+        let (waiters, plan, reply) = (&mut self.back.waiters, job.plan(), Handoff::new());
+        waiters.last_number += 1;
+        waiters.count += 1;
+        let place = Place { number: waiters.last_number, key: plan.key };
+        waiters.deadlines.extend(plan.deadline.map(|deadline| (deadline, place)));
+        waiters.line.insert(place.number, Waiter { job, shortage, reply: reply.clone() });
+        Waiting { place, reply }
+    }
+
+    pub fn admit_waiters(&mut self) {
+        if self.back.waiters.is_empty() {
+            return;
+        }
+        // Those set aside have waited longest.
+        let mut heads: BTreeSet<Place> =
+            self.back.waiters.aside.values().filter_map(|line| Some(head(line)?.0)).collect();
+        while let Some(place) = heads.pop_first() {
+            let next_of_key = |pool: &Self| head(pool.back.waiters.aside.get(&place.key?)?);
+            if next_of_key(self).is_some_and(|(place, plan)| self.serve(place, plan).is_ok()) {
+                heads.extend(next_of_key(self).map(|(place, _)| place));
+            }
+        }
+        while let Some((place, plan)) = head(&self.back.waiters.line) {
+            let follows_another =
+                plan.key.is_some_and(|key| self.back.waiters.aside.contains_key(&key));
+            let Err(shortage) =
+                (if follows_another { Err(Shortage::KeyLimit) } else { self.serve(place, plan) })
+            else {
+                continue;
+            };
+            // A task behind its key needs a queue slot, where the next may need only an idle worker.
+            let is_behind = |key: &Key| {
+                shortage == Shortage::KeyLimit || self.front.ordered.holder(*key).is_some()
+            };
+            let Some(key) = plan.key.filter(is_behind) else { break };
+            let waiters = &mut self.back.waiters;
+            waiters.aside.entry(key).or_default().extend(waiters.line.pop_first());
+        }
+    }
+
+    /// Admits or refuses one waiter, or says why it must go on waiting.
+    fn serve(&mut self, place: Place, plan: Plan) -> Result<(), Shortage> {
+        // Its thread is spawned after it is accepted, so failed spawns must not swell the queue.
+        let may_spawn = !self.back.spawn_failing || self.depth() <= self.back.config.queue_limit();
+        let room = self.room_for(plan, may_spawn);
+        if let Room::None(shortage) = room
+            && shortage != Shortage::ShutDown
+        {
+            return Err(shortage);
+        }
+        let Some(Waiter { job, shortage, reply }) = self.back.waiters.remove(place) else {
+            return Ok(());
+        };
+        let answer = if room == Room::None(Shortage::ShutDown) {
+            Err(self.refuse(job, Shortage::ShutDown))
+        } else {
+            if room == Room::NewThread {
+                self.add_thread();
+            }
+            self.back.rejected.count(Remedy::Block, shortage);
+            Ok(self.enqueue(job))
+        };
+        self.later.wakeups.add(reply.fill(answer));
+        Ok(())
+    }
+
+    /// A task whose deadline passes in the line is accepted and expires at once.
+    pub fn expire_waiters(&mut self) {
+        while let Some(&(deadline, place)) = self.back.waiters.deadlines.first()
+            && deadline <= self.now
+            && let Some(Waiter { job, shortage, reply }) = self.back.waiters.remove(place)
+        {
+            self.back.rejected.count(Remedy::Block, shortage);
+            let id = self.back.next_id();
+            self.count_dropped(&job, JoinErrorKind::Expired);
+            self.later.dropped.push((job, JoinErrorKind::Expired));
+            self.later.wakeups.add(reply.fill(Ok(id)));
+        }
+    }
+}
+
+fn admission(answer: Result<u64, Refusal>) -> Admission {
+    answer.map_or_else(Admission::Refused, Admission::Accepted)
+}
+
+impl Waiting {
+    pub fn poll(&self, waker: &Waker) -> Poll<Admission> {
+        self.reply.poll(waker).map(admission)
+    }
+}
+
+impl Scheduler {
+    pub(super) fn wait_in_line(&self, waiting: Waiting, limit: Limit) -> Admission {
+        let give_up = |pool: &mut Locked<'_>| match pool.back.waiters.remove(waiting.place) {
+            Some(waiter) => Err(pool.refuse(waiter.job, waiter.shortage)),
+            None => waiting.reply.take().expect("a waiter leaves the line with its answer"),
+        };
+        admission(waiting.reply.wait(limit).unwrap_or_else(|| self.locked(give_up)))
+    }
+
+    /// Takes a dropped future's task out of the line. Returns its id if it had already got in.
+    pub fn withdraw(&self, waiting: Waiting) -> Option<u64> {
+        waiting.reply.latch.forget_future();
+        let job = match self.locked(|pool| pool.back.waiters.remove(waiting.place)) {
+            Some(waiter) => waiter.job,
+            None => match waiting.reply.take()? {
+                Ok(id) => return Some(id),
+                Err(refusal) => refusal.job,
+            },
+        };
+        job.discard(JoinErrorKind::Cancelled);
+        None
+    }
+}

@@ -1,0 +1,131 @@
+//! A task with its type erased, as the queue holds it.
+
+use std::marker::PhantomData;
+use std::panic::{AssertUnwindSafe, Location, catch_unwind};
+use std::sync::Arc;
+
+use smallbox::space::S4;
+use smallbox::{SmallBox, smallbox};
+
+use super::promise::Promise;
+use super::{ErrorMode, Fault, JoinErrorKind, Label, Outcome, Plan, Promised, TaskInfo, Trace};
+use crate::sync::dispose;
+
+pub(crate) struct Job {
+    pub work: Work,
+    pub location: &'static Location<'static>,
+    /// When the pool accepted it, on the task clock.
+    pub accepted: u64,
+    pub label: Label,
+    /// Boxed, so that a task without options neither carries nor allocates them.
+    pub extras: Option<Box<Extras>>,
+}
+
+#[derive(Default)]
+pub(crate) struct Extras {
+    pub plan: Plan,
+    /// A name that got no label of its own.
+    pub name: Option<Arc<str>>,
+    pub trace: Option<Trace>,
+}
+
+pub(crate) enum Work {
+    /// From `execute`. A closure of up to three words, or four with a pointer, is stored inline.
+    Detached(SmallBox<dyn Call, S4>),
+    /// From `submit`.
+    Joinable(Arc<dyn Promised>),
+}
+
+/// `FnOnce` for a box that cannot be moved out of.
+pub(crate) trait Call: Send {
+    fn call(&mut self) -> Option<Box<Fault>>;
+}
+
+struct Once<F, M>(Option<F>, PhantomData<fn() -> M>);
+
+impl<F: FnOnce() -> T + Send, T, M: ErrorMode<T>> Call for Once<F, M> {
+    fn call(&mut self) -> Option<Box<Fault>> {
+        let closure = self.0.take()?;
+        let result = catch_unwind(AssertUnwindSafe(|| M::error_in(&closure()).map(Fault::error)));
+        result.unwrap_or_else(|payload| {
+            let fault = Fault::panic(&*payload);
+            dispose(payload);
+            Some(fault)
+        })
+    }
+}
+
+impl Work {
+    #[inline]
+    pub fn detached<M: ErrorMode<T>, T>(closure: impl FnOnce() -> T + Send + 'static) -> Self {
+        Self::Detached(smallbox!(Once::<_, M>(Some(closure), PhantomData)))
+    }
+
+    #[inline]
+    pub fn joinable<M: ErrorMode<T>, T: Send + 'static>(
+        closure: impl FnOnce() -> T + Send + 'static,
+    ) -> (Self, Arc<dyn Outcome<T>>) {
+        let promise = Arc::new(Promise::<_, T, M>::new(closure));
+        (Self::Joinable(promise.clone()), promise)
+    }
+
+    /// Never unwinds.
+    #[inline]
+    pub fn run(&mut self, describe: &dyn Fn() -> TaskInfo) -> Option<Box<Fault>> {
+        match self {
+            Self::Detached(closure) => closure.call(),
+            Self::Joinable(promise) => promise.run(describe),
+        }
+    }
+
+    #[inline]
+    pub fn promise(&self) -> Option<&Arc<dyn Promised>> {
+        match self {
+            Self::Detached(_) => None,
+            Self::Joinable(promise) => Some(promise),
+        }
+    }
+
+    pub fn into_promise(self) -> Option<Arc<dyn Promised>> {
+        if let Self::Joinable(promise) = self { Some(promise) } else { None }
+    }
+}
+
+impl Job {
+    #[inline]
+    pub fn plan(&self) -> Plan {
+        self.extras.as_ref().map(|extras| extras.plan).unwrap_or_default()
+    }
+
+    /// Whether it simply waits its turn: normal priority, no key and no deadline.
+    #[inline]
+    pub fn is_plain(&self) -> bool {
+        self.extras.as_ref().is_none_or(|extras| extras.plan == Plan::default())
+    }
+
+    pub fn end_span(&mut self, outcome: &'static str) {
+        if let Some(trace) = self.extras.as_mut().and_then(|extras| extras.trace.take()) {
+            trace.end_unrun(outcome);
+        }
+    }
+
+    /// Resolves the handle but keeps the closure, which the user may still run.
+    pub fn hand_back(&mut self) {
+        self.end_span(JoinErrorKind::ShutDown.outcome());
+        if let Some(promise) = self.work.promise() {
+            promise.fail(JoinErrorKind::ShutDown);
+        }
+    }
+
+    /// Drops the closure unrun, then resolves the handle.
+    pub fn discard(mut self, kind: JoinErrorKind) {
+        self.end_span(kind.outcome());
+        match self.work {
+            Work::Detached(closure) => dispose(closure),
+            Work::Joinable(promise) => {
+                promise.drop_closure();
+                promise.fail(kind);
+            }
+        }
+    }
+}

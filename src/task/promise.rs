@@ -1,0 +1,107 @@
+//! The one allocation that a submitted task shares with its handle: closure first, then outcome.
+
+use std::marker::PhantomData;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use super::{ErrorMode, Fault, JoinError, JoinErrorKind, TaskFailure, TaskInfo};
+use crate::sync::{Mutex, dispose};
+use crate::wait::Latch;
+
+/// The outcome may be read. Set only after the pool has counted the task and freed its place.
+pub(crate) const RESOLVED: u8 = 1;
+/// The task has been asked to stop.
+pub(crate) const CANCELLED: u8 = 2;
+/// The pool will never start the task. Set under the pool's lock, ahead of `RESOLVED`.
+pub(crate) const DOOMED: u8 = 4;
+
+/// The pool's side.
+pub(crate) trait Promised: Send + Sync {
+    fn latch(&self) -> &Latch;
+    /// Runs the closure and stores its outcome, without resolving.
+    fn run(&self, describe: &dyn Fn() -> TaskInfo) -> Option<Box<Fault>>;
+    /// Drops the closure unrun. False if it has already been taken.
+    fn drop_closure(&self) -> bool;
+    /// Resolves with an error, unless there is an outcome already.
+    fn fail(&self, kind: JoinErrorKind);
+}
+
+/// The handle's side.
+pub(crate) trait Outcome<T>: Promised {
+    /// Takes the outcome if there is one, and gives up on it if not.
+    fn take(&self) -> Option<Result<T, JoinError>>;
+}
+
+pub(super) struct Promise<F, T, M> {
+    latch: Latch,
+    state: Mutex<State<F, T>>,
+    mode: PhantomData<fn() -> M>,
+}
+
+struct State<F, T> {
+    closure: Option<F>,
+    outcome: Option<Result<T, JoinError>>,
+    /// The handle exists and has been given nothing yet.
+    wanted: bool,
+}
+
+impl<F, T, M> Promise<F, T, M> {
+    pub fn new(closure: F) -> Self {
+        let state = Mutex::new(State { closure: Some(closure), outcome: None, wanted: true });
+        Self { latch: Latch::default(), state, mode: PhantomData }
+    }
+
+    /// Gives the outcome back if the handle will not read it.
+    fn store(&self, outcome: Result<T, JoinError>) -> Option<Result<T, JoinError>> {
+        let mut state = self.state.lock();
+        if !std::mem::take(&mut state.wanted) {
+            return Some(outcome);
+        }
+        state.outcome.replace(outcome)
+    }
+}
+
+impl<F: FnOnce() -> T + Send, T: Send, M: ErrorMode<T>> Promised for Promise<F, T, M> {
+    fn latch(&self) -> &Latch {
+        &self.latch
+    }
+
+    fn run(&self, describe: &dyn Fn() -> TaskInfo) -> Option<Box<Fault>> {
+        let closure = self.state.lock().closure.take()?;
+        let result = catch_unwind(AssertUnwindSafe(|| {
+            let value = closure();
+            let fault = M::error_in(&value).map(Fault::error);
+            drop(self.store(Ok(value)));
+            fault
+        }));
+        result.unwrap_or_else(|payload| {
+            let mut fault = Fault::panic(&*payload);
+            let failure = TaskFailure {
+                task: describe(),
+                cause: fault.cause,
+                message: fault.message.clone(),
+            };
+            let unwanted = self.store(Err(JoinError::panicked(failure, payload)));
+            fault.held_by_handle = unwanted.is_none();
+            dispose(unwanted);
+            Some(fault)
+        })
+    }
+
+    fn drop_closure(&self) -> bool {
+        let closure = self.state.lock().closure.take();
+        closure.map(dispose).is_some()
+    }
+
+    fn fail(&self, kind: JoinErrorKind) {
+        self.store(Err(JoinError::new(kind)));
+        self.latch.set(DOOMED | RESOLVED).wake();
+    }
+}
+
+impl<F: FnOnce() -> T + Send, T: Send, M: ErrorMode<T>> Outcome<T> for Promise<F, T, M> {
+    fn take(&self) -> Option<Result<T, JoinError>> {
+        let mut state = self.state.lock();
+        state.wanted = false;
+        state.outcome.take()
+    }
+}

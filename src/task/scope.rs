@@ -1,0 +1,128 @@
+//! What a running task can find out about itself: whether to stop, and whether it is late.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+use std::time::Duration;
+
+use smallvec::SmallVec;
+
+use super::{CANCELLED, Promised};
+use crate::sync::{now, thread_local};
+use crate::wait::{Latch, Limit, block_until};
+
+#[derive(Clone, Default)]
+struct Scope {
+    /// Has `CANCELLED` once the whole pool is told to stop.
+    pool: Option<Arc<Latch>>,
+    promise: Option<Arc<dyn Promised>>,
+    deadline: Option<u64>,
+}
+
+impl Scope {
+    fn latches(&self) -> impl Iterator<Item = &Latch> {
+        self.pool.as_deref().into_iter().chain(self.promise.as_deref().map(Promised::latch))
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.latches().any(|latch| latch.is_set(CANCELLED))
+    }
+}
+
+thread_local! {
+    static SCOPE: RefCell<Scope> =
+        const { RefCell::new(Scope { pool: None, promise: None, deadline: None }) };
+}
+
+/// A thread-local's destructor may run after ours, and is then in no task.
+fn with_scope<R: Default>(visit: impl FnOnce(&mut Scope) -> R) -> R {
+    SCOPE.try_with(|scope| visit(&mut scope.borrow_mut())).unwrap_or_default()
+}
+
+/// Ties this thread to a pool's stop signal until dropped. A worker does it once, not per task.
+pub(crate) struct PoolScope(Option<Arc<Latch>>);
+
+impl PoolScope {
+    pub fn enter(stop: Option<Arc<Latch>>) -> Self {
+        Self(with_scope(|scope| std::mem::replace(&mut scope.pool, stop)))
+    }
+}
+
+impl Drop for PoolScope {
+    fn drop(&mut self) {
+        with_scope(|scope| std::mem::swap(&mut scope.pool, &mut self.0));
+    }
+}
+
+/// Ties this thread to one task's handle and deadline until dropped.
+pub(crate) struct TaskScope(Option<Arc<dyn Promised>>, Option<u64>);
+
+impl TaskScope {
+    pub fn enter(promise: Option<Arc<dyn Promised>>, deadline: Option<u64>) -> Self {
+        let mut outer = Self(promise, deadline);
+        outer.swap();
+        outer
+    }
+
+    fn swap(&mut self) {
+        with_scope(|scope| {
+            std::mem::swap(&mut scope.promise, &mut self.0);
+            std::mem::swap(&mut scope.deadline, &mut self.1);
+        });
+    }
+}
+
+impl Drop for TaskScope {
+    fn drop(&mut self) {
+        self.swap();
+    }
+}
+
+/// The current task was asked to stop while it waited.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the task was asked to stop")]
+#[non_exhaustive]
+pub struct Cancelled;
+
+/// Whether the current task has been asked to stop, by its handle or by its pool's shutdown.
+///
+/// Rust cannot interrupt a thread, so a long task checks this between steps. Outside a task it is
+/// false.
+///
+/// ```
+/// let pool = crewpool::ThreadPoolExecutor::builder("index").build()?;
+/// let handle = pool.submit(|| while !crewpool::is_cancelled() { /* one step */ })?;
+/// handle.cancel();
+/// assert!(handle.wait_timeout(std::time::Duration::from_secs(60)));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn is_cancelled() -> bool {
+    with_scope(|scope| scope.is_cancelled())
+}
+
+/// Whether the current task has a start deadline and that moment has now passed.
+pub fn is_past_deadline() -> bool {
+    with_scope(|scope| scope.deadline).is_some_and(|deadline| now() >= deadline)
+}
+
+/// Sleeps like [`std::thread::sleep`], but wakes when the current task is asked to stop.
+///
+/// # Errors
+/// [`Cancelled`], if the task is asked to stop before or during the sleep.
+pub fn sleep(duration: Duration) -> Result<(), Cancelled> {
+    block_unless_cancelled(None, Limit::after(duration), || false).map(drop)
+}
+
+/// `block_until` that cancellation cuts short.
+pub(crate) fn block_unless_cancelled(
+    latch: Option<&Latch>,
+    limit: Limit,
+    done: impl Fn() -> bool,
+) -> Result<bool, Cancelled> {
+    let scope = with_scope(|scope| scope.clone());
+    let latches: SmallVec<[&Latch; 3]> = scope.latches().chain(latch).collect();
+    block_until(&latches, limit, || done() || scope.is_cancelled());
+    match done() {
+        false if scope.is_cancelled() => Err(Cancelled),
+        done => Ok(done),
+    }
+}

@@ -1,0 +1,64 @@
+//! Spins before parking, but only while that has been paying off.
+//!
+//! Waking a parked thread takes tens of microseconds. Spinning saves that when the wait is short
+//! and wastes as much when it is long, so each miss makes the thread skip more of its next spins.
+
+use std::cell::Cell;
+
+use crate::sync::{now, thread, thread_local};
+
+/// Long enough to outlast the other side's wake-up, or two parked partners would stay parked.
+const SPIN_NANOS: u64 = 50_000;
+/// After this, the thread we wait for probably needs our core.
+const YIELD_AFTER_NANOS: u64 = 2_000;
+/// Skipping 2^8 spins makes a useless one cost 0.2 µs a wait.
+const MOST_MISSES: u8 = 8;
+
+/// Each kind of wait has its own record.
+#[derive(Clone, Copy)]
+pub(crate) enum SpinFor {
+    Work,
+    Result,
+    Room,
+}
+
+#[derive(Clone, Copy)]
+struct Record {
+    misses: u8,
+    skips_left: u16,
+}
+
+thread_local! {
+    static RECORDS: [Cell<Record>; 3] =
+        const { [const { Cell::new(Record { misses: 0, skips_left: 0 }) }; 3] };
+}
+
+/// Whether `ready` came true while spinning.
+pub(crate) fn spin_until(purpose: SpinFor, mut ready: impl FnMut() -> bool) -> bool {
+    if cfg!(crewpool_model) {
+        return ready();
+    }
+    let Record { misses, skips_left } = RECORDS.with(|records| records[purpose as usize].get());
+    let hit = skips_left == 0 && spin(&mut ready);
+    let record = if skips_left > 0 {
+        Record { misses, skips_left: skips_left - 1 }
+    } else if hit {
+        Record { misses: misses / 2, skips_left }
+    } else {
+        Record { misses: MOST_MISSES.min(misses + 1), skips_left: (1 << misses) - 1 }
+    };
+    RECORDS.with(|records| records[purpose as usize].set(record));
+    hit
+}
+
+fn spin(ready: &mut impl FnMut() -> bool) -> bool {
+    let start = now();
+    while !ready() {
+        match now().saturating_sub(start) {
+            ..YIELD_AFTER_NANOS => std::hint::spin_loop(),
+            YIELD_AFTER_NANOS..SPIN_NANOS => thread::yield_now(),
+            SPIN_NANOS.. => return false,
+        }
+    }
+    true
+}
