@@ -2,6 +2,8 @@
 
 mod config;
 mod executor;
+#[cfg(feature = "config")]
+mod pools;
 mod queue;
 mod scheduler;
 mod stats;
@@ -11,11 +13,15 @@ mod telemetry;
 mod wait;
 
 pub use config::{ConfigError, PoolConfig, QueueCapacity, RejectionPolicy};
+#[cfg(feature = "macros")]
+pub use crewpool_macros::offload;
 pub use executor::{
     ExecutorBuilder, RejectReason, Rejected, ShutdownReport, TaskBuilder, TaskHandle,
     ThreadPoolExecutor, UnstartedTask,
 };
 pub use metrics;
+#[cfg(feature = "config")]
+pub use pools::*;
 pub use queue::{BlockingQueue, PutError, TakeError};
 pub use scheduler::WorkerThread;
 pub use stats::{Dropped, Failed, PoolState, Rejections, RunningTask, Saturation, Stats};

@@ -10,6 +10,9 @@ use super::{QueueCapacity, RejectionPolicy};
 ///
 /// All can change on a live pool except `thread_name_prefix` and `stack_size`.
 ///
+/// With the `config` feature it is serde data, read by the same rules as a pools file, so it can
+/// nest in an application's own settings.
+///
 /// ```
 /// use crewpool::{PoolConfig, ThreadPoolExecutor};
 ///

@@ -58,13 +58,22 @@ impl PoolConfig {
                 ),
             );
         }
+        // Either count alone sets both, so when they are equal the user may have written either.
+        if core == max && max > MOST_THREADS {
+            let problem =
+                format!("and max_threads are {max}; lower them to {MOST_THREADS} or less");
+            return refuse("core_threads", &problem);
+        }
         for (key, threads) in [("core_threads", core), ("max_threads", max)] {
             if threads > MOST_THREADS {
                 return refuse(key, &format!("is {threads}; lower it to {MOST_THREADS} or less"));
             }
         }
         if max == 0 {
-            return refuse("max_threads", "is 0, so no task could run; set it to 1 or more");
+            return refuse(
+                "max_threads",
+                "is 0, so no task could run; set it to 1 or more (core_threads alone sets both)",
+            );
         }
         if core > max {
             return refuse(

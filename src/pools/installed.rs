@@ -1,0 +1,104 @@
+//! The process's one installed set, which `#[offload]` submits to.
+
+use std::ops::Deref;
+
+use parking_lot::RwLock;
+
+use super::error::list;
+use super::{Pools, PoolsError};
+use crate::{Rejected, ThreadPoolExecutor};
+
+static INSTALLED: RwLock<Option<Pools>> = RwLock::new(None);
+
+impl Pools {
+    /// Makes this the set that `#[offload]` functions submit to, until the guard is dropped.
+    ///
+    /// ```
+    /// let pools = crewpool::Pools::builder().toml("[pools.mail]").build()?;
+    /// let installed = pools.install()?;
+    /// assert!(crewpool::Pools::installed().is_some());
+    /// drop(installed);
+    /// assert!(pools.get("mail").unwrap().is_terminated());
+    /// # Ok::<(), crewpool::PoolsError>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If a set is installed already.
+    pub fn install(&self) -> Result<InstalledPools, PoolsError> {
+        let mut installed = INSTALLED.write();
+        if installed.is_some() {
+            return Err(PoolsError::new(
+                "a set of pools is installed already; drop its guard first",
+            ));
+        }
+        *installed = Some(self.clone());
+        Ok(InstalledPools { pools: self.clone() })
+    }
+
+    /// The installed set, if there is one.
+    pub fn installed() -> Option<Self> {
+        INSTALLED.read().clone()
+    }
+}
+
+/// Keeps a set installed, and dereferences to it.
+///
+/// Dropping it closes the set and waits, unless the set was closed already, so leaving `main` loses
+/// nothing. Async code awaits [`Pools::close_async`] first.
+///
+/// ```compile_fail
+/// #![deny(unused_must_use)]
+/// # fn main() -> Result<(), crewpool::PoolsError> {
+/// crewpool::Pools::from_file("pools.toml")?.install()?; // would close the pools at once
+/// # Ok(()) }
+/// ```
+#[derive(Debug)]
+#[must_use = "dropping the guard closes the pools; keep it in a variable such as `_pools`"]
+pub struct InstalledPools {
+    pools: Pools,
+}
+
+impl Deref for InstalledPools {
+    type Target = Pools;
+
+    fn deref(&self) -> &Pools {
+        &self.pools
+    }
+}
+
+impl Drop for InstalledPools {
+    fn drop(&mut self) {
+        // Closed while still installed, so that draining tasks can offload their follow-up work.
+        self.pools.finish_closing();
+        *INSTALLED.write() = None;
+    }
+}
+
+/// Why a call of an `#[offload]` function did not become a task.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum OffloadError {
+    /// The pool refused the task, which this holds.
+    #[error(transparent)]
+    Rejected(#[from] Rejected),
+    /// The installed set has no pool of this name.
+    #[error("there is no pool {pool:?}; declare it, or use one of {}", list(known))]
+    UnknownPool {
+        /// The name in the attribute.
+        pool: &'static str,
+        /// The names of the installed pools.
+        known: Vec<String>,
+    },
+    /// No set is installed.
+    #[error(
+        "no pools are installed; call `Pools::install` first, and keep the guard that it returns"
+    )]
+    NotInstalled,
+}
+
+/// Called by the code that `#[offload]` writes.
+#[doc(hidden)]
+pub fn __offload_pool(pool: &'static str) -> Result<ThreadPoolExecutor, OffloadError> {
+    let pools = Pools::installed().ok_or(OffloadError::NotInstalled)?;
+    pools.get(pool).ok_or_else(|| OffloadError::UnknownPool { pool, known: pools.names() })
+}

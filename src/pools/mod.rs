@@ -1,0 +1,21 @@
+//! Named pools from files: loading, live reload, orderly shutdown and `#[offload]`.
+
+mod builder;
+mod close;
+mod declaration;
+mod document;
+mod environment;
+mod error;
+mod installed;
+mod reload;
+mod set;
+mod signal;
+mod sources;
+mod watch;
+
+pub use builder::PoolsBuilder;
+pub use close::PoolsReport;
+pub use error::PoolsError;
+pub use installed::{__offload_pool, InstalledPools, OffloadError};
+pub use set::Pools;
+pub use signal::{ShutdownSignal, shutdown_signal};

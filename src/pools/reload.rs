@@ -1,0 +1,105 @@
+//! Brings the live pools into line with their declarations, wholly or not at all.
+
+use std::sync::Arc;
+
+use super::declaration::{Declaration, closing_order};
+use super::set::{Member, Set};
+use super::sources::Contents;
+use super::{Pools, PoolsError};
+use crate::sync::contain;
+use crate::{ConfigError, ThreadPoolExecutor};
+
+const CLOSED: &str = "the pools are closed, so they cannot be reloaded; build a new set";
+
+impl Pools {
+    /// Reads the files again and applies every change, or none. [`watch`](Self::watch) does this by
+    /// itself.
+    ///
+    /// Each declared pool takes exactly its declared settings, also over an earlier `reconfigure`.
+    /// A new pool is built. A pool that is no longer declared stays as it is.
+    ///
+    /// # Errors
+    /// If loading would fail, if a setting that is fixed on a live pool has changed, or if the set is
+    /// closed. The failure is also logged and counted.
+    pub fn reload(&self) -> Result<(), PoolsError> {
+        let mut last_read = self.set.last_read.lock();
+        *last_read = self.set.sources.read();
+        self.set.reload(&last_read)
+    }
+}
+
+impl Set {
+    pub(super) fn reload(&self, files: &Contents) -> Result<(), PoolsError> {
+        let outcome = self.sources.declarations(files).and_then(|declared| self.apply(declared));
+        for pool in self.pools() {
+            pool.count_reload(outcome.is_ok());
+        }
+        contain(|| match &outcome {
+            Ok(()) => tracing::info!("configuration reloaded"),
+            Err(error) => tracing::error!(%error, "reload failed; the pools keep their settings"),
+        });
+        outcome
+    }
+
+    pub(super) fn apply(&self, declared: Vec<Declaration>) -> Result<(), PoolsError> {
+        let mut next = self.roster.read().clone();
+        if next.sealed {
+            return Err(PoolsError::new(CLOSED));
+        }
+        let live = next.members.len();
+
+        // Everything that can fail comes before anything that a user can see.
+        let mut is_declared = vec![false; live];
+        let mut added = Vec::new();
+        for declaration in declared {
+            let Some(index) = next.position(&declaration.name) else {
+                added.push(declaration);
+                continue;
+            };
+            let member = &mut next.members[index];
+            let allowed =
+                member.pool.config().validate_change(&declaration.config, &declaration.name);
+            allowed.map_err(|error| blame(&declaration, &error))?;
+            member.declaration = Arc::new(declaration);
+            is_declared[index] = true;
+        }
+        let everyone = next.members.iter().map(|member| &*member.declaration).chain(&added);
+        next.closing_order = closing_order(&everyone.collect::<Vec<_>>())?;
+        for declaration in added {
+            let pool = self.build_pool(&declaration)?;
+            next.members.push(Member { pool, declaration: Arc::new(declaration) });
+        }
+
+        let mut roster = self.roster.write();
+        if roster.sealed {
+            return Err(PoolsError::new(CLOSED));
+        }
+        roster.clone_from(&next);
+        drop(roster);
+
+        for (Member { pool, declaration }, is_declared) in next.members.iter().zip(is_declared) {
+            if !is_declared {
+                contain(|| {
+                    tracing::warn!(pool = pool.name(), "no longer declared; kept until restart")
+                });
+            } else {
+                // Checked above. This also logs each old and new value.
+                let applied = pool.reconfigure(|config| config.clone_from(&declaration.config));
+                applied.map_err(|error| blame(declaration, &error))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn build_pool(&self, declaration: &Declaration) -> Result<ThreadPoolExecutor, PoolsError> {
+        let Declaration { name, config, origin, .. } = declaration;
+        let bare = ThreadPoolExecutor::builder(name);
+        let hooked = contain(|| self.hooks.iter().fold(bare, |pool, attach| attach(name, pool)))
+            .ok_or_else(|| PoolsError::in_pool(origin, name, "the `hooks` callback panicked"))?;
+        hooked.config(config.clone()).build().map_err(|error| blame(declaration, &error))
+    }
+}
+
+fn blame(declaration: &Declaration, error: &ConfigError) -> PoolsError {
+    PoolsError::at(&declaration.origin, error)
+}

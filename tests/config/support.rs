@@ -1,0 +1,111 @@
+use std::fs;
+use std::path::PathBuf;
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use crewpool::{PoolConfig, Pools, PoolsError, RejectionPolicy, ThreadPoolExecutor};
+use tempfile::TempDir;
+
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+pub const MAIL_TOML: &str = r#"[pools.mail]
+core_threads = 10
+max_threads = 200
+queue_capacity = 25          # or "unbounded"
+keep_alive = "90s"
+thread_name_prefix = "taskExecutor->"
+rejection_policy = "caller_runs"
+wait_for_tasks = true
+await_termination_timeout = "60s"
+"#;
+
+pub const MAIL_YAML: &str = "pools:
+  mail:
+    core_threads: 10
+    max_threads: 200
+    queue_capacity: 25
+    keep_alive: 90s
+    thread_name_prefix: taskExecutor->
+    rejection_policy: caller_runs
+    wait_for_tasks: true
+    await_termination_timeout: 60s
+";
+
+/// What both samples say.
+pub fn mail_config() -> PoolConfig {
+    let mut config = PoolConfig::default();
+    config.core_threads = 10;
+    config.max_threads = 200;
+    config.queue_capacity = 25.into();
+    config.keep_alive = Duration::from_secs(90);
+    config.thread_name_prefix = Some("taskExecutor->".into());
+    config.rejection_policy = RejectionPolicy::CallerRuns;
+    config.await_termination_timeout = Some(Duration::from_secs(60));
+    config
+}
+
+/// A file in a folder of its own.
+pub struct Saved {
+    pub folder: TempDir,
+    pub path: PathBuf,
+}
+
+impl Saved {
+    pub fn new(name: &str, content: impl AsRef<[u8]>) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let saved = Self { path: folder.path().join(name), folder };
+        saved.write(content);
+        saved
+    }
+
+    pub fn write(&self, content: impl AsRef<[u8]>) {
+        fs::write(&self.path, content).unwrap();
+    }
+
+    pub fn load(&self) -> Result<Pools, PoolsError> {
+        Pools::from_file(&self.path)
+    }
+}
+
+pub fn from_toml(text: &str) -> Pools {
+    Pools::builder().toml(text).build().unwrap()
+}
+
+pub fn config_of(pools: &Pools, name: &str) -> PoolConfig {
+    pools.get(name).unwrap().config()
+}
+
+pub fn names_in(pools: &Pools) -> Vec<String> {
+    pools.all().iter().map(|pool| pool.name().to_owned()).collect()
+}
+
+#[track_caller]
+pub fn assert_mentions(message: impl ToString, parts: &[&str]) {
+    let message = message.to_string();
+    for part in parts {
+        assert!(message.contains(part), "no {part:?} in: {message}");
+    }
+}
+
+#[track_caller]
+pub fn eventually(what: &str, holds: impl Fn() -> bool) {
+    let started = Instant::now();
+    while !holds() {
+        assert!(started.elapsed() < PATIENCE, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(2));
+    }
+}
+
+/// Occupies a worker until the result is dropped, and then runs `last` on it.
+pub fn hold(pool: &ThreadPoolExecutor, last: impl FnOnce() + Send + 'static) -> mpsc::Sender<()> {
+    let (release, released) = mpsc::channel();
+    let (start, started) = mpsc::channel();
+    let task = move || {
+        start.send(()).unwrap();
+        released.recv_timeout(PATIENCE).ok();
+        last();
+    };
+    pool.execute(task).unwrap();
+    started.recv_timeout(PATIENCE).unwrap();
+    release
+}
