@@ -2,6 +2,7 @@
 
 mod config;
 mod executor;
+mod export;
 #[cfg(feature = "config")]
 mod pools;
 mod queue;
@@ -19,6 +20,8 @@ pub use executor::{
     ExecutorBuilder, RejectReason, Rejected, ShutdownReport, TaskBuilder, TaskHandle,
     ThreadPoolExecutor, UnstartedTask,
 };
+#[cfg(any(feature = "prometheus", feature = "opentelemetry"))]
+pub use export::*;
 pub use metrics;
 #[cfg(feature = "config")]
 pub use pools::*;

@@ -1,0 +1,10 @@
+//! The bundled recorder and the endpoint that serves it.
+
+mod endpoint;
+mod recorder;
+mod routes;
+mod series;
+mod server;
+
+pub use endpoint::{EndpointBuilder, EndpointError, MetricsEndpoint};
+pub use recorder::with_buckets;

@@ -1,0 +1,17 @@
+//! The bundled endpoint as its clients meet it.
+
+#![cfg(feature = "prometheus")]
+
+#[path = "../support/heap.rs"]
+mod heap;
+#[path = "../support/held.rs"]
+mod held;
+#[path = "../support/own_process.rs"]
+mod own_process;
+#[path = "../support/scrape.rs"]
+mod scrape;
+
+mod bad_clients;
+mod browser;
+mod serving;
+mod status;

@@ -1,0 +1,97 @@
+//! The JSON behind the status page.
+
+use std::time::Duration;
+
+use crewpool::MetricsEndpoint;
+use serde_json::{Value, json};
+
+use crate::held::{eventually, hold, one_thread};
+use crate::own_process::own_process;
+use crate::scrape::get;
+
+pub fn start_with_page() -> MetricsEndpoint {
+    MetricsEndpoint::builder().listen("127.0.0.1:0").status_page(true).start().unwrap()
+}
+
+pub fn report(endpoint: &MetricsEndpoint, query: &str) -> Value {
+    serde_json::from_str(get(endpoint, &format!("/status.json{query}")).body()).unwrap()
+}
+
+#[test]
+fn a_hung_task_is_named_by_file_and_line() {
+    own_process(|| {
+        let endpoint = start_with_page();
+        let pool =
+            one_thread("io", 1).stuck_task_threshold(Duration::from_millis(1)).build().unwrap();
+        let (_held, place) = (hold(&pool), format!("{}:{}:", file!(), line!()));
+        pool.execute(|| ()).unwrap();
+        assert!(pool.execute(|| ()).is_err());
+        eventually("the watchdog sees it", || {
+            pool.stats().stuck == 1 && !pool.saturations().is_empty()
+        });
+
+        let shown = &report(&endpoint, "")["pools"][0];
+        assert_eq!([&shown["name"], &shown["stats"]["state"]], ["io", "running"]);
+        assert_eq!(shown["settings"]["rejection_policy"], "abort");
+        assert_eq!(
+            ["active", "queued", "rejected", "stuck"].map(|key| &shown["stats"][key]),
+            [1; 4]
+        );
+        let (task, site) = (&shown["running"][0], &shown["last_saturation"]["call_sites"][0]);
+        assert_eq!(
+            [&task["name"], &task["stuck"], &site["tasks"]],
+            [&json!("held"), &json!(true), &json!(1)]
+        );
+        for named in [task, site] {
+            assert!(named["location"].as_str().unwrap().starts_with(&place), "{named}");
+        }
+    });
+}
+
+#[test]
+fn the_history_is_kept_with_nobody_looking_and_sent_once() {
+    own_process(|| {
+        let endpoint = start_with_page();
+        let pool = one_thread("io", 1).build().unwrap();
+        report(&endpoint, "");
+        pool.submit(|| std::thread::sleep(Duration::from_millis(20))).unwrap().join().unwrap();
+
+        let mut found = None;
+        eventually("a point shows the task", || {
+            let history = report(&endpoint, "")["pools"][0]["history"].take();
+            found = history
+                .as_array()
+                .unwrap()
+                .iter()
+                .find(|point| point["completed_per_second"] != 0.0)
+                .cloned();
+            found.is_some()
+        });
+        let point = found.unwrap();
+        assert!(point["run_mean_seconds"].as_f64().unwrap() > 0.019, "{point}");
+        assert_eq!(point["run_p95_seconds"], point["run_mean_seconds"]);
+
+        let later = report(&endpoint, &format!("?after={}", point["uptime_ms"]));
+        let later = later["pools"][0]["history"].as_array().unwrap();
+        assert!(
+            later.iter().all(|later| later["uptime_ms"].as_u64() > point["uptime_ms"].as_u64())
+        );
+    });
+}
+
+#[test]
+fn namesakes_are_told_apart_and_a_closed_pool_leaves() {
+    own_process(|| {
+        let endpoint = start_with_page();
+        let [first, _second] = [1, 2].map(|queue| one_thread("io", queue).build().unwrap());
+        let both = report(&endpoint, "")["pools"].take();
+        assert_ne!(both[0]["id"], both[1]["id"]);
+        drop(first);
+        eventually("it leaves", || report(&endpoint, "")["pools"][1].is_null());
+        let left = report(&endpoint, "?after=junk")["pools"].take();
+        assert_eq!(
+            (&left[0]["id"], &left[0]["stats"]["queue_capacity"]),
+            (&both[1]["id"], &json!(2))
+        );
+    });
+}
