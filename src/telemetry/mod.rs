@@ -9,6 +9,8 @@ mod registry;
 pub(crate) use catalogue::{bucket_bounds, histogram_names, metric_names};
 pub(crate) use monitor::register;
 #[cfg(feature = "prometheus")]
+pub(crate) use publisher::between_publishes;
+#[cfg(feature = "prometheus")]
 pub(crate) use registry::live_pools;
 pub use registry::publish_metrics;
 pub(crate) use registry::publish_pool;

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use metrics::{Key, Label, Level, Metadata, Recorder};
+use parking_lot::RwLock;
 
 use super::catalogue::{COUNTERS, GAUGES, HISTOGRAMS, Merge};
 use crate::stats::{Histogram, PoolState, Snapshot, Stats, Timings};
@@ -15,6 +16,15 @@ use crate::task::{MOST_TASK_NAMES, OTHER_TASKS, UNNAMED_TASKS};
 const METADATA: Metadata<'static> = Metadata::new("crewpool", Level::INFO, Some("crewpool"));
 /// The global recorder, and a few that were local to a thread or stood in before it.
 const RECORDERS_KEPT: usize = 3;
+
+static SENDING: RwLock<()> = RwLock::new(());
+
+/// Reads the recorder while no pool is half published, which would mix two of its snapshots.
+#[cfg(feature = "prometheus")]
+pub(crate) fn between_publishes(read: impl FnOnce()) {
+    let _alone = SENDING.write();
+    read();
+}
 
 /// Everything that only rises, with the counters in catalogue order.
 #[derive(Clone, Default, PartialEq)]
@@ -58,6 +68,7 @@ impl Series {
     }
 
     pub fn publish(&mut self, recorder: &dyn Recorder, pools: &[Snapshot]) {
+        let _sending = SENDING.read();
         let identity = (std::ptr::from_ref(recorder).addr(), size_of_val(recorder));
         match self.told.iter().position(|told| told.recorder == identity) {
             Some(index) => self.told[..=index].rotate_right(1),

@@ -8,7 +8,7 @@ use parking_lot::{Mutex, MutexGuard};
 use rustc_hash::FxHashSet;
 
 use super::series::PoolSeries;
-use crate::telemetry::{bucket_bounds, histogram_names, metric_names};
+use crate::telemetry::{between_publishes, bucket_bounds, histogram_names, metric_names};
 
 /// Gives the pools' histograms their buckets in an exporter of your own.
 ///
@@ -57,7 +57,7 @@ impl BundledRecorder {
     pub fn scrape(&self) -> String {
         let mut text = self.application.handle().render();
         crate::publish_metrics();
-        self.pools.lock().render(&mut text);
+        between_publishes(|| self.pools.lock().render(&mut text));
         text
     }
 
