@@ -1,0 +1,156 @@
+//! Pools and queues that fill.
+
+use std::hint::black_box;
+use std::sync::Arc;
+use std::thread;
+use std::time::Instant;
+
+use crewpool::{BlockingQueue, ThreadPoolExecutor};
+use tokio::runtime::Runtime;
+use tokio::sync::Semaphore;
+
+use crate::load::{Tally, beside, compute};
+use crate::peers;
+use crate::table::{contestant, heading, race};
+
+const TASKS: u64 = 120_000;
+/// Capacity, producers and consumers.
+const SHAPES: [(usize, u64, usize); 6] =
+    [(25, 1, 2), (25, 4, 2), (25, 8, 16), (1024, 1, 2), (1024, 4, 2), (1024, 8, 16)];
+
+/// A bounded channel whose threads end when its sender is dropped.
+fn channel<T: Send + 'static>(
+    capacity: usize,
+    threads: usize,
+    consume: impl Fn(T) + Copy + Send + 'static,
+) -> crossbeam_channel::Sender<T> {
+    let (sender, receiver) = crossbeam_channel::bounded(capacity);
+    for receiver in std::iter::repeat_n(receiver, threads) {
+        thread::spawn(move || receiver.into_iter().for_each(consume));
+    }
+    sender
+}
+
+pub fn block() {
+    heading("A full queue under `Block`", "ns per task");
+    for (capacity, producers, workers) in SHAPES {
+        let (pool, ours) =
+            (ThreadPoolExecutor::fixed("bench", workers, capacity).unwrap(), Tally::new());
+        let (sender, theirs) =
+            (channel(capacity, workers, |task: Box<dyn FnOnce() + Send>| task()), Tally::new());
+        let contestants = vec![
+            contestant("crewpool", || {
+                ours.burst(producers, TASKS, |id| pool.execute(ours.task(id)).unwrap())
+            }),
+            contestant("crossbeam channel", || {
+                theirs.burst(producers, TASKS, |id| sender.send(Box::new(theirs.task(id))).unwrap())
+            }),
+        ];
+        race(&format!("queue of {capacity}, {producers} into {workers}"), contestants);
+    }
+}
+
+pub fn blocking_queue() {
+    heading("`BlockingQueue`", "ns per item");
+    for (capacity, producers, consumers) in SHAPES {
+        let (queue, ours, theirs) = (BlockingQueue::new(capacity), Tally::new(), Tally::new());
+        for queue in std::iter::repeat_n(queue.clone(), consumers) {
+            thread::spawn(move || {
+                std::iter::from_fn(|| queue.take().ok()).for_each(|id| ours.count(id))
+            });
+        }
+        let sender = channel(capacity, consumers, move |id| theirs.count(id));
+        let contestants = vec![
+            contestant("crewpool", || ours.burst(producers, TASKS, |id| queue.put(id).unwrap())),
+            contestant("crossbeam channel", || {
+                theirs.burst(producers, TASKS, |id| sender.send(id).unwrap())
+            }),
+        ];
+        race(&format!("capacity {capacity}, {producers} into {consumers}"), contestants);
+        queue.close();
+    }
+}
+
+/// `clients` futures each offload one task after another.
+fn clients<F: Future<Output = ()> + Send + 'static>(
+    runtime: &Runtime,
+    tally: &'static Tally,
+    clients: u64,
+    offload: impl Fn(u64) -> F + Clone + Send + 'static,
+) -> f64 {
+    const TASKS: u64 = 40_000;
+    let client = |first| {
+        let offload = offload.clone();
+        runtime.spawn(async move {
+            for id in (first..TASKS).step_by(clients as usize) {
+                offload(id).await;
+            }
+        })
+    };
+    tally.time(TASKS, || {
+        let began = Instant::now();
+        (0..clients)
+            .map(client)
+            .collect::<Vec<_>>()
+            .into_iter()
+            .for_each(|client| runtime.block_on(client).unwrap());
+        began
+    })
+}
+
+pub fn admission() {
+    heading("Async admission, then awaiting the result, 2 workers", "ns per task");
+    for (capacity, count) in [(25, 200), (1024, 2_000)] {
+        let (pool, runtime, tally) = (
+            ThreadPoolExecutor::fixed("bench", 2, capacity).unwrap(),
+            peers::tokio(1, false),
+            Tally::new(),
+        );
+        let offload = move |id| {
+            let room = pool.submit_async(tally.task(id));
+            async move { room.await.unwrap().await.unwrap() }
+        };
+        let mut contestants =
+            vec![contestant("crewpool", move || clients(&runtime, tally, count, offload.clone()))];
+        for (name, sharded) in [("tokio semaphore", false), ("tokio semaphore (sharded)", true)] {
+            let (permits, runtime, tally) =
+                (Arc::new(Semaphore::new(capacity + 2)), peers::tokio(2, sharded), Tally::new());
+            let offload = move |id| {
+                let permit = permits.clone().acquire_owned();
+                async move {
+                    let permit = permit.await.unwrap();
+                    tokio::task::spawn_blocking(move || drop((tally.count(id), permit)))
+                        .await
+                        .unwrap();
+                }
+            };
+            contestants
+                .push(contestant(name, move || clients(&runtime, tally, count, offload.clone())));
+        }
+        race(&format!("queue of {capacity}, {count} clients"), contestants);
+    }
+}
+
+pub fn refusals() {
+    heading("A storm of refusals", "ns per task of 1 µs on one worker");
+    let (pool, tally) =
+        (&ThreadPoolExecutor::builder("bench").core_threads(1).build().unwrap(), Tally::new());
+    let resize = |capacity: u64| {
+        pool.reconfigure(|config| config.queue_capacity = (capacity as usize).into()).unwrap()
+    };
+    // The backlog is built while paused and then left above capacity, so every submit is refused.
+    let drain_beside = move |neighbour: &(dyn Fn() + Sync)| {
+        resize(TASKS);
+        pool.pause();
+        for id in 0..TASKS {
+            pool.execute(move || (compute(1_000), tally.count(id)).1).unwrap();
+        }
+        resize(0);
+        beside(neighbour, || tally.time(TASKS, || (Instant::now(), pool.resume()).0))
+    };
+    let contestants = vec![
+        contestant("crewpool", || drain_beside(&|| drop(black_box(pool.execute(|| ()))))),
+        contestant("beside a thread that only computes", || drain_beside(&|| compute(1_000))),
+    ];
+    race("beside a thread that is refused without pause", contestants);
+}

@@ -1,0 +1,127 @@
+//! Makes the work, and proves that all of it ran.
+
+use std::cell::Cell;
+use std::hint::black_box;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::{Barrier, LazyLock};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crossbeam_utils::CachePadded;
+
+/// Counts finished tasks per thread, so that counting adds no contention of its own.
+pub struct Tally {
+    /// Each holds a count and a sum of task ids.
+    slots: Vec<CachePadded<[AtomicU64; 2]>>,
+    used: AtomicUsize,
+}
+
+thread_local! {
+    static SLOT: Cell<Option<(&'static Tally, &'static [AtomicU64; 2])>> = const { Cell::new(None) };
+}
+
+impl Tally {
+    pub fn new() -> &'static Self {
+        let slots = std::iter::repeat_with(CachePadded::default).take(512).collect();
+        Box::leak(Box::new(Self { slots, used: AtomicUsize::new(0) }))
+    }
+
+    #[inline]
+    pub fn count(&'static self, id: u64) {
+        let [count, sum] = match SLOT.get() {
+            Some((tally, slot)) if std::ptr::eq(tally, self) => slot,
+            _ => {
+                let slot = &*self.slots[self.used.fetch_add(1, Relaxed)];
+                SLOT.set(Some((self, slot)));
+                slot
+            }
+        };
+        sum.store(sum.load(Relaxed) + id, Relaxed);
+        count.store(count.load(Relaxed) + 1, std::sync::atomic::Ordering::Release);
+    }
+
+    /// A task that captures three words.
+    #[inline]
+    pub fn task(&'static self, id: u64) -> impl FnOnce() + Send + 'static {
+        let third_word = black_box(0);
+        move || self.count(id + third_word)
+    }
+
+    fn total(&self, field: usize) -> u64 {
+        let used = &self.slots[..self.used.load(Relaxed)];
+        used.iter().map(|slot| slot[field].load(std::sync::atomic::Ordering::Acquire)).sum()
+    }
+
+    /// Nanoseconds per task until the last has run. `start` must count ids `0..tasks` once each, or only 0.
+    pub fn time(&self, tasks: u64, start: impl FnOnce() -> Instant) -> f64 {
+        let (count, sum) = (self.total(0), self.total(1));
+        let began = start();
+        while self.total(0) < count + tasks {
+            assert!(began.elapsed() < Duration::from_secs(120), "a task never ran");
+            thread::sleep(Duration::from_micros(50));
+        }
+        let elapsed = began.elapsed();
+        assert_eq!(self.total(0) - count, tasks, "a task ran twice");
+        assert!(
+            [0, tasks * (tasks - 1) / 2].contains(&(self.total(1) - sum)),
+            "the wrong tasks ran"
+        );
+        elapsed.as_nanos() as f64 / tasks as f64
+    }
+
+    /// Has `producers` threads call `submit` for each of the ids between them.
+    pub fn burst(&self, producers: u64, tasks: u64, submit: impl Fn(u64) + Sync) -> f64 {
+        let (barrier, submit) = (&Barrier::new(producers as usize), &submit);
+        let produce = |producer: u64| {
+            barrier.wait();
+            let began = Instant::now();
+            (producer * tasks / producers..(producer + 1) * tasks / producers).for_each(submit);
+            began
+        };
+        self.time(tasks, || {
+            thread::scope(|scope| {
+                let threads: Vec<_> =
+                    (0..producers).map(|n| scope.spawn(move || produce(n))).collect();
+                threads.into_iter().map(|thread| thread.join().unwrap()).min().unwrap()
+            })
+        })
+    }
+}
+
+fn churn(steps: u64) {
+    black_box((0..steps).fold(1_u64, |x, step| black_box(x.wrapping_mul(31) ^ step)));
+}
+
+/// A fixed amount of arithmetic, so that a preempted task is not taken for a working one.
+pub fn compute(nanos: u64) {
+    static STEPS_PER_MILLI: LazyLock<u64> = LazyLock::new(|| {
+        let timed = |_| {
+            let began = Instant::now();
+            churn(1_000_000);
+            began.elapsed().as_nanos() as u64
+        };
+        1_000_000_000_000 / (0..20).map(timed).min().unwrap()
+    });
+    churn(nanos * *STEPS_PER_MILLI / 1_000_000);
+}
+
+/// Runs `measure` while another thread calls `repeat` in a loop.
+pub fn beside<R>(repeat: impl Fn() + Sync, measure: impl FnOnce() -> R) -> R {
+    let stop = AtomicBool::new(false);
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            while !stop.load(Relaxed) {
+                repeat()
+            }
+        });
+        let result = measure();
+        stop.store(true, Relaxed);
+        result
+    })
+}
+
+pub fn process_cpu() -> Duration {
+    let time = rustix::time::clock_gettime(rustix::time::ClockId::ProcessCPUTime);
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+}

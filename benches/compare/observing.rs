@@ -1,0 +1,74 @@
+//! What scraping and idling cost.
+
+use std::net::SocketAddr;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crewpool::ThreadPoolExecutor;
+
+use crate::load::{Tally, beside, process_cpu};
+use crate::peers;
+use crate::table::{contestant, heading, percentile, race};
+
+/// Every thread has run a task.
+fn hundred_pools(threads: usize) -> Vec<ThreadPoolExecutor> {
+    let build = |n| {
+        let builder = ThreadPoolExecutor::builder(format!("pool-{n}"))
+            .core_threads(threads)
+            .stack_size(128 << 10);
+        let pool = builder.build().unwrap();
+        let handles: Vec<_> = (0..threads).map(|_| pool.submit(|| ()).unwrap()).collect();
+        handles.into_iter().for_each(|handle| handle.join().unwrap());
+        pool
+    };
+    (0..100).map(build).collect()
+}
+
+fn scrape(endpoint: SocketAddr) -> Duration {
+    let began = Instant::now();
+    let mut response = ureq::get(format!("http://{endpoint}/metrics")).call().unwrap();
+    let bytes = std::io::copy(&mut response.body_mut().as_reader(), &mut std::io::sink()).unwrap();
+    assert!(bytes > 0);
+    began.elapsed()
+}
+
+fn scraping_beside_dispatch(endpoint: SocketAddr, shape: &str) {
+    let (pool, tally) = (peers::crewpool(2), Tally::new());
+    let second = || {
+        (0..30)
+            .map(|_| tally.burst(1, 1_000_000, |id| pool.execute(tally.task(id)).unwrap()))
+            .sum::<f64>()
+            / 30.0
+    };
+    let ten_a_second =
+        || thread::sleep(Duration::from_millis(100).saturating_sub(scrape(endpoint)));
+    race(
+        shape,
+        vec![
+            contestant("crewpool", || beside(ten_a_second, second)),
+            contestant("not scraped", second),
+        ],
+    );
+}
+
+pub fn observing(endpoint: SocketAddr) {
+    heading("Dispatch under ten scrapes a second, 1 into 2", "ns per task");
+    scraping_beside_dispatch(endpoint, "one pool");
+    let pools = hundred_pools(200);
+    scraping_beside_dispatch(endpoint, "beside 100 pools of 200 threads");
+
+    let mut millis: Vec<f64> = (0..31).map(|_| scrape(endpoint).as_secs_f64() * 1e3).collect();
+    println!("\nScraping 100 pools of 200 threads: {:.1} ms.", percentile(&mut millis, 0.5));
+    idle("200");
+    drop(pools);
+    let _pools = hundred_pools(4);
+    idle("4");
+}
+
+fn idle(threads: &str) {
+    thread::sleep(Duration::from_secs(2));
+    let (began, cpu) = (Instant::now(), process_cpu());
+    thread::sleep(Duration::from_secs(10));
+    let share = (process_cpu() - cpu).as_secs_f64() / began.elapsed().as_secs_f64();
+    println!("Idle with 100 pools of {threads} threads: {:.2}% of a core.", 100.0 * share);
+}

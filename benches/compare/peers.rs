@@ -1,0 +1,145 @@
+//! crewpool and its peers behind one face. Each has a fixed number of threads.
+
+use std::time::Duration;
+
+use crewpool::{TaskHandle, ThreadPoolExecutor};
+use executors::parker::DynParker;
+use executors::{Executor, crossbeam_channel_pool, crossbeam_workstealing_pool};
+use tokio::runtime::Runtime;
+use tokio::sync::oneshot;
+
+use crate::load::Tally;
+use crate::table::{Contestant, contestant};
+
+pub enum Pool {
+    Crewpool(ThreadPoolExecutor),
+    Channel(crossbeam_channel_pool::ThreadPool),
+    Stealing(crossbeam_workstealing_pool::ThreadPool<DynParker>),
+    Rusty(rusty_pool::ThreadPool),
+    Threadpool(threadpool::ThreadPool),
+    Rayon(rayon::ThreadPool),
+    Tokio(Runtime),
+}
+
+/// A pool's own handle, or a one-shot channel where it has none.
+pub enum Handle<T: Send> {
+    Crewpool(TaskHandle<T>),
+    Rusty(rusty_pool::JoinHandle<T>),
+    Tokio(tokio::task::JoinHandle<T>),
+    Channel(oneshot::Receiver<T>),
+}
+
+/// Its queue holds any burst here.
+pub fn crewpool(threads: usize) -> ThreadPoolExecutor {
+    ThreadPoolExecutor::builder("bench")
+        .core_threads(threads)
+        .queue_capacity(10_000_000)
+        .build()
+        .unwrap()
+}
+
+pub fn tokio(threads: usize, sharded: bool) -> Runtime {
+    temp_env::with_var("TOKIO_UNSTABLE_SHARDED_BLOCKING_QUEUE", sharded.then_some("1"), || {
+        tokio::runtime::Builder::new_current_thread()
+            .max_blocking_threads(threads)
+            .thread_keep_alive(Duration::from_secs(3600))
+            .build()
+            .unwrap()
+    })
+}
+
+pub fn rayon(threads: usize) -> rayon::ThreadPool {
+    rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap()
+}
+
+pub fn all(threads: usize) -> Vec<(&'static str, Pool)> {
+    vec![
+        ("crewpool", Pool::Crewpool(crewpool(threads))),
+        ("executors", Pool::Channel(crossbeam_channel_pool::ThreadPool::new(threads))),
+        (
+            "executors (stealing)",
+            Pool::Stealing(crossbeam_workstealing_pool::pool_with_auto_parker(threads)),
+        ),
+        (
+            "rusty_pool",
+            Pool::Rusty(rusty_pool::ThreadPool::new(threads, threads, Duration::from_secs(3600))),
+        ),
+        ("threadpool", Pool::Threadpool(threadpool::ThreadPool::new(threads))),
+        ("rayon", Pool::Rayon(rayon(threads))),
+        ("tokio", Pool::Tokio(tokio(threads, false))),
+        ("tokio (sharded)", Pool::Tokio(tokio(threads, true))),
+    ]
+}
+
+/// Every pool as a contestant in the same kind of round.
+pub fn each<'a>(
+    threads: usize,
+    round: impl Fn(&Pool, &'static Tally) -> f64 + Copy + 'a,
+) -> Vec<Contestant<'a, 1>> {
+    let enter = |(name, pool)| {
+        let tally = Tally::new();
+        contestant(name, move || round(&pool, tally))
+    };
+    all(threads).into_iter().map(enter).collect()
+}
+
+impl Pool {
+    #[inline]
+    pub fn execute(&self, task: impl FnOnce() + Send + 'static) {
+        match self {
+            Self::Crewpool(pool) => pool.execute(task).unwrap(),
+            Self::Channel(pool) => pool.execute(task),
+            Self::Stealing(pool) => pool.execute(task),
+            Self::Rusty(pool) => pool.execute(task),
+            Self::Threadpool(pool) => pool.execute(task),
+            Self::Rayon(pool) => pool.spawn(task),
+            Self::Tokio(runtime) => drop(runtime.spawn_blocking(task)),
+        }
+    }
+
+    #[inline]
+    pub fn submit<T: Send + 'static>(
+        &self,
+        task: impl FnOnce() -> T + Send + 'static,
+    ) -> Handle<T> {
+        match self {
+            Self::Crewpool(pool) => Handle::Crewpool(pool.submit(task).unwrap()),
+            Self::Rusty(pool) => Handle::Rusty(pool.evaluate(task)),
+            Self::Tokio(runtime) => Handle::Tokio(runtime.spawn_blocking(task)),
+            _ => {
+                let (sender, receiver) = oneshot::channel();
+                self.execute(move || drop(sender.send(task())));
+                Handle::Channel(receiver)
+            }
+        }
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        match self {
+            Self::Channel(pool) => pool.shutdown_borrowed().unwrap(),
+            Self::Stealing(pool) => pool.shutdown_borrowed().unwrap(),
+            _ => {}
+        }
+    }
+}
+
+impl<T: Send> Handle<T> {
+    pub fn join(self) -> T {
+        match self {
+            Self::Crewpool(handle) => handle.join().unwrap(),
+            Self::Rusty(handle) => handle.await_complete(),
+            other => futures_lite::future::block_on(other.wait()),
+        }
+    }
+
+    pub async fn wait(self) -> T {
+        match self {
+            Self::Crewpool(handle) => handle.await.unwrap(),
+            Self::Rusty(handle) => handle.receiver.await.unwrap(),
+            Self::Tokio(handle) => handle.await.unwrap(),
+            Self::Channel(receiver) => receiver.await.unwrap(),
+        }
+    }
+}
