@@ -1,12 +1,12 @@
 //! Sending traces to an OpenTelemetry collector.
 
+use std::time::Duration;
 use std::{env, fmt};
 
 use opentelemetry::Key;
 use opentelemetry::trace::TracerProvider;
 use opentelemetry_otlp::SpanExporter;
 use opentelemetry_sdk::Resource;
-use opentelemetry_sdk::error::OTelSdkError;
 use opentelemetry_sdk::trace::{BatchConfigBuilder, BatchSpanProcessor, SdkTracerProvider};
 use tracing::Subscriber;
 use tracing_subscriber::Layer;
@@ -36,6 +36,7 @@ const QUEUED_SPANS: usize = 16_384;
 #[must_use = "dropping it ends the export"]
 pub struct OtlpExport {
     provider: SdkTracerProvider,
+    is_stopped: bool,
 }
 
 impl OtlpExport {
@@ -55,7 +56,7 @@ impl OtlpExport {
         if !is("OTEL_SDK_DISABLED", "true") && !is("OTEL_TRACES_EXPORTER", "none") {
             provider = provider.with_span_processor(batches()?);
         }
-        Ok(Self { provider: provider.build() })
+        Ok(Self { provider: provider.build(), is_stopped: false })
     }
 
     /// The layer to add to your subscriber.
@@ -66,22 +67,27 @@ impl OtlpExport {
         tracing_opentelemetry::layer().with_tracer(self.provider.tracer("crewpool"))
     }
 
-    /// Sends the spans that have ended, waiting up to five seconds. Close the pools first.
+    /// Sends the spans that have ended, waiting up to six seconds. Close the pools first.
     ///
     /// # Errors
     ///
     /// If the collector did not take them in that time.
-    pub fn shutdown(self) -> Result<(), OtlpError> {
+    pub fn shutdown(mut self) -> Result<(), OtlpError> {
         self.flush_and_stop()
     }
 
-    fn flush_and_stop(&self) -> Result<(), OtlpError> {
-        match self.provider.shutdown() {
-            Ok(()) | Err(OTelSdkError::AlreadyShutdown) => Ok(()),
-            Err(cause) => Err(OtlpError(format!(
-                "the last spans were not exported: {cause}; check the collector at OTEL_EXPORTER_OTLP_ENDPOINT"
-            ))),
+    fn flush_and_stop(&mut self) -> Result<(), OtlpError> {
+        if std::mem::replace(&mut self.is_stopped, true) {
+            return Ok(());
         }
+        // Shutting down flushes too, but does not tell whether the collector took the spans.
+        let flushed = self.provider.force_flush();
+        flushed.and(self.provider.shutdown_with_timeout(Duration::from_secs(1))).map_err(|cause| {
+            OtlpError(format!(
+                "the last spans were not exported: {cause}; \
+                 check the collector at OTEL_EXPORTER_OTLP_ENDPOINT"
+            ))
+        })
     }
 }
 

@@ -9,12 +9,12 @@ use tracing::{Dispatch, Span, Subscriber, dispatcher};
 use tracing_subscriber::Registry;
 
 use super::{FailureCause, Fault, Plan, Priority};
-use crate::sync::{contain, run_within};
+use crate::sync::{contain, dispose, run_within};
 
 pub(crate) struct Trace {
     dispatch: Dispatch,
     span: Span,
-    /// Kept only if `span` is filtered out, to stand in for it. Never entered through the layers,
+    /// Stands in for `span` with any layer that filters that out. Never entered through the layers,
     /// which would stretch its duration to the end of the task.
     parent: Span,
     otel: otel::Carried,
@@ -57,7 +57,6 @@ impl Trace {
                 otel.status_description = Empty,
             );
             otel.adopt(&span);
-            let parent = if span.is_disabled() { parent } else { Span::none() };
             Self { dispatch, span, parent, otel }
         })
     }
@@ -82,7 +81,12 @@ impl Trace {
             if let Some(start_by) = start_by {
                 self.span.record("start_deadline_seconds", seconds(start_by));
             }
-            self.span.in_scope(task);
+            let entered = contain(|| self.span.enter());
+            if entered.is_none() {
+                // A layer panicked half-way, and the span would stay current on this thread.
+                contain(|| self.span.with_subscriber(|(id, dispatch)| dispatch.exit(id)));
+            }
+            task();
         };
         let fault = run_within(in_span, task);
         match fault.as_deref() {
@@ -113,9 +117,12 @@ impl Trace {
 impl Drop for Trace {
     /// The registry closes a span's parent through the thread's dispatcher, so it must be ours.
     fn drop(&mut self) {
-        let spans =
-            [&mut self.span, &mut self.parent].map(|span| std::mem::replace(span, Span::none()));
-        contain(|| dispatcher::with_default(&self.dispatch, || drop(spans)));
+        // This panics inside a scoped subscriber's callback, which may have cancelled the task.
+        let _dispatch = contain(|| dispatcher::set_default(&self.dispatch));
+        // One at a time: a layer that panicked closing both at once would abort the process.
+        for span in [&mut self.span, &mut self.parent] {
+            dispose(std::mem::replace(span, Span::none()));
+        }
     }
 }
 

@@ -1,0 +1,16 @@
+//! Spans, logs and diagnosis. Each test has its own process, and so its own subscriber.
+
+#[path = "../support/held.rs"]
+mod held;
+#[path = "../support/own_process.rs"]
+mod own_process;
+
+mod capture;
+#[cfg(feature = "opentelemetry")]
+mod collector;
+mod diagnosis;
+mod hostile;
+mod logs;
+#[cfg(feature = "opentelemetry")]
+mod otlp;
+mod spans;
