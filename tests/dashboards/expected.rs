@@ -1,0 +1,169 @@
+//! What the panels must show for each pool of the workload, on one instance.
+
+use std::ops::RangeInclusive;
+
+/// A panel's title, a line's legend or a column's heading, a pool, and the value shown.
+pub type Reading = (&'static str, &'static str, &'static str, RangeInclusive<f64>);
+
+const fn exactly(value: f64) -> RangeInclusive<f64> {
+    value..=value
+}
+
+/// Within 10%, for rates measured over a few seconds.
+pub const fn about(value: f64) -> RangeInclusive<f64> {
+    value * 0.9..=value * 1.1
+}
+
+/// Four tasks of 300 ms are ahead. A summary gives that, and a histogram the bucket that holds it.
+const OVERLOADED_WAIT: RangeInclusive<f64> = 1.0..=2.5;
+const SLOW_RUN: RangeInclusive<f64> = 0.29..=0.5;
+const QUICK_RUN: RangeInclusive<f64> = 0.059..=0.1;
+
+/// Each is a stat on the pool's dashboard, and a column of both tables in the overview.
+pub const HEADLINES: &[(&str, &str, RangeInclusive<f64>)] = &[
+    ("Utilisation", "steady", about(0.5)),
+    ("Utilisation", "stuck", about(0.25)),
+    ("Utilisation", "idle", exactly(0.0)),
+    ("Throughput", "steady", about(40.0)),
+    ("Queue fill", "paused", exactly(0.6)),
+    ("p99 wait", "overloaded", OVERLOADED_WAIT),
+    ("Work lost", "overloaded", about(20.0 - 1.0 / 0.3)),
+    ("Work lost", "discarding", about(8.0)),
+    ("Work lost", "evicting", about(8.0)),
+    ("Work lost", "expiring", about(8.0)),
+    // Five refusals a second. As many tasks are cancelled, which is no loss.
+    ("Work lost", "forgotten", about(5.0)),
+    ("Work lost", "caller-runs", exactly(0.0)),
+    ("Work lost", "blocking", exactly(0.0)),
+    ("Stuck tasks", "stuck", exactly(1.0)),
+];
+
+pub const READINGS: &[Reading] = &[
+    ("Pools, worst first", "Queued", "paused", exactly(6.0)),
+    ("Instances, worst first", "Queued", "paused", exactly(6.0)),
+    ("Utilisation", "steady (workload)", "steady", about(0.5)),
+    ("p99 wait", "overloaded (workload)", "overloaded", OVERLOADED_WAIT),
+    ("Work lost", "evicting (workload)", "evicting", about(8.0)),
+    ("Threads", "active", "stuck", exactly(1.0)),
+    ("Threads", "alive", "stuck", exactly(3.0)),
+    ("Threads", "peak active", "stuck", exactly(2.0)),
+    ("Threads", "core", "queue-first", exactly(1.0)),
+    ("Threads", "max", "queue-first", exactly(8.0)),
+    ("Queue", "depth", "paused", exactly(6.0)),
+    ("Queue", "peak", "paused", exactly(7.0)),
+    ("Queue", "capacity", "paused", exactly(10.0)),
+    ("Queue", "blocked submitters", "blocking", exactly(1.0)),
+    ("Accepted and completed", "accepted", "evicting", about(10.0)),
+    ("Accepted and completed", "completed", "evicting", about(2.0)),
+    ("Work lost, by cause", "refused: saturated", "overloaded", about(20.0 - 1.0 / 0.3)),
+    ("Work lost, by cause", "refused: key_limit", "hot-key", about(8.0)),
+    ("Work lost, by cause", "discarded: saturated", "discarding", about(8.0)),
+    ("Work lost, by cause", "dropped: evicted", "evicting", about(8.0)),
+    ("Work lost, by cause", "dropped: expired", "expiring", about(8.0)),
+    ("Work lost, by cause", "all lost", "evicting", about(8.0)),
+    ("Work slowed, by policy", "caller_runs", "caller-runs", 1.0..=2.2),
+    ("Work slowed, by policy", "block", "blocking", about(2.0)),
+    ("Work slowed, by policy", "discard_oldest", "evicting", about(8.0)),
+    ("Work slowed, by policy", "custom", "handled", about(8.0)),
+    ("Failed and cancelled", "panic", "flaky", about(2.0)),
+    ("Failed and cancelled", "error", "flaky", about(4.0)),
+    ("Failed and cancelled", "cancelled", "forgotten", about(5.0)),
+    // 20 tasks a second of 300 ms need 6 threads, or 9 at 70%.
+    ("Threads needed and allowed", "needed", "overloaded", about(6.0)),
+    ("Threads needed and allowed", "needed", "evicting", about(5.0)),
+    ("Threads needed and allowed", "needed", "hung", about(1.0)),
+    ("Threads needed and allowed", "busy", "steady", about(6.0)),
+    ("Threads needed and allowed", "allowed", "steady", exactly(12.0)),
+    ("Suggested max_threads", "", "overloaded", exactly(9.0)),
+    ("Current max_threads", "", "queue-first", exactly(8.0)),
+    ("Growth", "", "paused", exactly(1.0)),
+    ("Growth", "", "queue-first", exactly(0.0)),
+    ("Thread starts", "started", "batch", about(2.0)),
+    ("Thread starts", "failed", "threadless", 1.8..=4.4),
+    ("Wait time", "p50", "overloaded", OVERLOADED_WAIT),
+    ("Wait time", "p90", "overloaded", OVERLOADED_WAIT),
+    ("Wait time", "p99", "overloaded", OVERLOADED_WAIT),
+    ("Wait time, p99 by task", "(unnamed)", "overloaded", OVERLOADED_WAIT),
+    ("Wait time, distribution", "2.5", "overloaded", about(1.0 / 0.3)),
+    ("Wait time, distribution", "0.5", "overloaded", exactly(0.0)),
+    ("Run time", "p50", "overloaded", SLOW_RUN),
+    ("Run time", "p90", "steady", SLOW_RUN),
+    ("Run time", "p99", "steady", SLOW_RUN),
+    ("Run time, p99 by task", "resize", "steady", SLOW_RUN),
+    ("Run time, p99 by task", "thumbnail", "steady", QUICK_RUN),
+    ("Run time, distribution", "0.25", "steady", about(25.0)),
+    ("Run time, distribution", "0.5", "steady", about(40.0)),
+    ("Oldest queued and longest running", "oldest queued", "paused", 30.0..=300.0),
+    ("Oldest queued and longest running", "longest running", "stuck", 30.0..=300.0),
+    ("Queue by priority", "high", "paused", exactly(1.0)),
+    ("Queue by priority", "normal", "paused", exactly(2.0)),
+    ("Queue by priority", "low", "paused", exactly(3.0)),
+    ("Per-key order", "waiting for their key", "hot-key", 4.0..=5.0),
+    ("Per-key order", "keys in use", "hot-key", exactly(1.0)),
+    ("Instances by state", "running", "steady", exactly(1.0)),
+    ("Instances by state", "paused", "paused", exactly(1.0)),
+    ("Instances by state", "draining", "draining", exactly(1.0)),
+    ("Instances by state", "stopping", "stopping", exactly(1.0)),
+    ("Drain in progress", "{{instance}}", "draining", 700.0..=971.0),
+    ("Left at shutdown", "never started", "batch", about(6.0)),
+    ("Left at shutdown", "still running", "batch", about(2.0)),
+    ("Reconfigured", "tuned on {{instance}}", "tuned", 1.0..=300.0),
+    ("Reload failed", "tuned on {{instance}}", "tuned", 1.0..=300.0),
+];
+
+/// A panel's title, a legend and a pool for which any number would be nonsense.
+pub const BLANKS: &[(&str, &str, &str)] = &[
+    ("Queue fill", "", "idle"),
+    ("Queue fill", "", "discarding"),
+    ("Queue", "capacity", "idle"),
+    ("p99 wait", "", "idle"),
+    ("p99 wait", "", "hung"),
+    ("Suggested max_threads", "", "idle"),
+    ("Utilisation", "", "finished"),
+    ("Drain in progress", "{{instance}}", "steady"),
+    ("Reconfigured", "steady on {{instance}}", "steady"),
+];
+
+/// Every pool of the workload with its status, worst first.
+pub const STATUSES: &[(&str, &str)] = &[
+    ("hung", "Stalled: find what holds the threads"),
+    ("forgotten", "Paused and losing work: resume it"),
+    ("threadless", "Cannot start threads: check OS limits"),
+    ("overloaded", "Losing work: raise max_threads"),
+    ("discarding", "Losing work: raise max_threads"),
+    ("evicting", "Losing work: raise max_threads"),
+    ("expiring", "Tasks expire: raise core_threads"),
+    ("hot-key", "Hot key: raise max_queued_per_key"),
+    ("batch", "Lost at shutdown: drain for longer"),
+    ("closed", "Closed but in use: close it later"),
+    ("stuck", "Stuck task: see the log for its line"),
+    ("blocking", "Saturated: raise max_threads"),
+    ("caller-runs", "Saturated: raise max_threads"),
+    ("handled", "Saturated: raise max_threads"),
+    ("one-key", "Waiting on keys: use finer keys"),
+    ("queue-first", "Slow queue: set eager_growth"),
+    ("bursty", "Slow queue: raise max_threads"),
+    ("flaky", "Tasks fail: see the log"),
+    ("paused", "Paused"),
+    ("draining", "Draining"),
+    ("stopping", "Draining"),
+    ("steady", "OK"),
+    ("uneven", "OK"),
+    ("tuned", "OK"),
+    ("idle", "OK"),
+    ("finished", "Terminated"),
+];
+
+/// Each alert, with a pool that meets its condition.
+pub const ALERTS: &[(&str, &str)] = &[
+    ("CrewpoolSaturated", "blocking"),
+    ("CrewpoolWorkLost", "expiring"),
+    ("CrewpoolSlowQueue", "bursty"),
+    ("CrewpoolStalled", "hung"),
+    ("CrewpoolStuckTask", "stuck"),
+    ("CrewpoolTasksFailing", "flaky"),
+    ("CrewpoolSpawnFailures", "threadless"),
+    ("CrewpoolReloadFailed", "tuned"),
+    ("CrewpoolAbandonedAtShutdown", "batch"),
+    ("CrewpoolLeftPaused", "paused"),
+];

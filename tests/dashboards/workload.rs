@@ -1,0 +1,230 @@
+//! Processes with known pools: a healthy one, and one for each way that a pool can go wrong.
+//!
+//! A process has one metrics recorder, so each instance is this test binary run again.
+
+use std::io::{self, BufRead, BufReader, Read};
+use std::net::{Ipv4Addr, SocketAddr};
+use std::process::{self, Child, Command, Stdio};
+use std::time::{Duration, Instant};
+use std::{env, fs, panic, thread};
+
+use crewpool::RejectionPolicy::{Block, CallerRuns, Discard, DiscardOldest};
+use crewpool::{ExecutorBuilder, MetricsEndpoint, Pools, Priority, ThreadPoolExecutor};
+use metrics_exporter_prometheus::PrometheusBuilder;
+use tempfile::TempDir;
+
+const KIND: &str = "DASHBOARD_TEST_INSTANCE";
+const ANNOUNCEMENT: &str = "serving metrics on ";
+const FOREVER: u64 = 3_600_000;
+
+pub struct Instance {
+    pub address: SocketAddr,
+    process: Child,
+    _folder: TempDir,
+}
+
+impl Instance {
+    /// Runs the calling test in a new process, where it must call [`run_if_this_is_an_instance`].
+    pub fn start(kind: &str) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let mut process = Command::new(env::current_exe().unwrap())
+            .args(["--exact", thread::current().name().unwrap(), "--ignored", "--nocapture"])
+            .env(KIND, kind)
+            .current_dir(&folder)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut lines =
+            BufReader::new(process.stdout.as_mut().unwrap()).lines().map(Result::unwrap);
+        let address = lines.find_map(|line| line.split_once(ANNOUNCEMENT)?.1.parse().ok());
+        Self { address: address.expect("the instance to start"), process, _folder: folder }
+    }
+}
+
+impl Drop for Instance {
+    fn drop(&mut self) {
+        // This closes its input, which ends it.
+        let _ = self.process.wait();
+    }
+}
+
+pub fn run_if_this_is_an_instance() {
+    let Ok(kind) = env::var(KIND) else { return };
+    let any_port = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
+    let bundled =
+        (kind != "summaries").then(|| MetricsEndpoint::builder().listen(any_port).start().unwrap());
+    let address =
+        bundled.as_ref().map_or_else(|| serve_summaries(any_port), MetricsEndpoint::local_addr);
+
+    let _pools = (healthy(&kind), overloaded(), slow(), broken(), paused(), closing());
+    println!("{ANNOUNCEMENT}{address}");
+    let _ = io::stdin().read_to_end(&mut Vec::new());
+    // Some of the pools would never finish closing.
+    process::exit(0);
+}
+
+/// An application's own exporter, which emits summaries because it was given no buckets.
+fn serve_summaries(address: SocketAddr) -> SocketAddr {
+    let recorder = PrometheusBuilder::new().install_recorder().unwrap();
+    let scrape = async move || {
+        crewpool::publish_metrics();
+        recorder.render()
+    };
+    let routes = axum::Router::new().route("/metrics", axum::routing::get(scrape));
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let listener = runtime.block_on(tokio::net::TcpListener::bind(address)).unwrap();
+    let address = listener.local_addr().unwrap();
+    thread::spawn(move || runtime.block_on(axum::serve(listener, routes).into_future()));
+    address
+}
+
+fn pool(name: &str, threads: usize, queue: usize) -> ExecutorBuilder {
+    ThreadPoolExecutor::builder(name).core_threads(threads).queue_capacity(queue)
+}
+
+fn work(millis: u64) -> impl FnOnce() + Send + 'static {
+    move || thread::sleep(Duration::from_millis(millis))
+}
+
+/// Keeps to the clock, so that a late step does not lower the rate.
+fn every(millis: u32, mut step: impl FnMut() + Send + 'static) {
+    let (start, period) = (Instant::now(), Duration::from_millis(millis.into()));
+    thread::spawn(move || {
+        for count in 1.. {
+            step();
+            thread::sleep((start + period * count).saturating_duration_since(Instant::now()));
+        }
+    });
+}
+
+/// Offers a task of this length once a period, whatever becomes of it.
+fn offer(pool: ExecutorBuilder, period: u32, millis: u64) {
+    let pool = pool.build().unwrap();
+    every(period, move || drop(pool.execute(work(millis))));
+}
+
+fn holding(pool: ExecutorBuilder, tasks: usize, millis: u64) -> ThreadPoolExecutor {
+    let pool = pool.build().unwrap();
+    (0..tasks).for_each(|_| pool.execute(work(millis)).unwrap());
+    pool
+}
+
+fn healthy(kind: &str) -> ThreadPoolExecutor {
+    // 25 × 60 ms and 15 × 300 ms a second keep 6 of 12 threads busy.
+    let steady = pool("steady", 12, 100).build().unwrap();
+    let mut tasks = [("thumbnail", 60), ("resize", 300)]
+        .into_iter()
+        .cycle()
+        .take(7)
+        .chain([("thumbnail", 60)])
+        .cycle();
+    every(25, move || {
+        let (name, millis) = tasks.next().unwrap();
+        steady.task().name(name).execute(work(millis)).unwrap();
+    });
+
+    match kind {
+        "slower-buckets" => offer(pool("uneven", 2, 100), 500, 600),
+        _ => offer(pool("uneven", 24, 100), 25, 60),
+    }
+
+    let write = |threads: &str| {
+        fs::write("pools.toml", format!("[pools.tuned]\nmax_threads = {threads}")).unwrap()
+    };
+    write("1");
+    let pools = Pools::from_file("pools.toml").unwrap();
+    let mut edits = ["2", "'many'", "1"].into_iter().cycle();
+    every(1000, move || {
+        write(edits.next().unwrap());
+        let _ = pools.reload();
+    });
+
+    pool("idle", 2, 0).unbounded_queue().build().unwrap()
+}
+
+fn overloaded() {
+    offer(pool("overloaded", 1, 4), 50, 300);
+    // Each of these finishes 2 tasks a second, of 10 offered.
+    offer(pool("discarding", 1, 0).rejection_policy(Discard), 100, 450);
+    offer(pool("handled", 1, 1).rejection_handler(|_| Ok(())), 100, 500);
+    offer(pool("evicting", 1, 2).rejection_policy(DiscardOldest), 100, 500);
+    offer(
+        pool("expiring", 1, 0).unbounded_queue().start_deadline(Duration::from_millis(250)),
+        100,
+        500,
+    );
+    offer(pool("blocking", 1, 1).rejection_policy(Block), 100, 500);
+    offer(pool("caller-runs", 1, 1).rejection_policy(CallerRuns), 100, 500);
+    let keyed = pool("hot-key", 4, 100).max_queued_per_key(5).build().unwrap();
+    every(100, move || drop(keyed.task().key("alice").execute(work(500))));
+}
+
+fn slow() -> [ThreadPoolExecutor; 2] {
+    let bursty = pool("bursty", 1, 100).build().unwrap();
+    every(4000, move || (0..5).for_each(|_| bursty.execute(work(400)).unwrap()));
+
+    let keyed = pool("one-key", 4, 1000).build().unwrap();
+    (0..400).for_each(|_| keyed.task().key("alice").execute(work(1000)).unwrap());
+    [keyed, holding(pool("queue-first", 1, 1000).max_threads(8), 400, 1000)]
+}
+
+fn broken() -> ThreadPoolExecutor {
+    let flaky = pool("flaky", 2, 100).on_failure(|_| ()).build().unwrap();
+    every(500, move || {
+        // Unlike `panic!`, this prints nothing.
+        flaky.execute(|| panic::resume_unwind(Box::new("on purpose"))).unwrap();
+        for result in [Ok(()), Err(io::Error::other("on purpose")), Err(io::Error::other("again"))]
+        {
+            flaky.task().report_errors().execute(move || result).unwrap();
+        }
+    });
+
+    offer(pool("threadless", 1, 0).thread_factory(|_| Err(io::Error::other("on purpose"))), 500, 1);
+
+    // One of its three threads is held, and another is active for a moment now and then.
+    let stuck = pool("stuck", 3, 100).max_threads(4).stuck_task_threshold(Duration::from_secs(5));
+    let stuck = holding(stuck, 1, FOREVER);
+    every(700, move || stuck.submit(work(1)).unwrap().join().unwrap());
+
+    holding(pool("hung", 1, 100), 2, FOREVER)
+}
+
+fn paused() {
+    let paused = pool("paused", 1, 10).eager_growth(true).build().unwrap();
+    paused.pause();
+    for (priority, count) in [(Priority::High, 1), (Priority::Normal, 2), (Priority::Low, 3)] {
+        (0..count).for_each(|_| paused.task().priority(priority).execute(work(1)).unwrap());
+    }
+    // A seventh task, too briefly for a scrape to catch, shows only in the peak.
+    every(5000, move || assert!(paused.submit(work(1)).unwrap().cancel()));
+
+    let forgotten = pool("forgotten", 1, 1).build().unwrap();
+    forgotten.pause();
+    every(200, move || {
+        let queued = forgotten.submit(work(1)).unwrap();
+        assert!(forgotten.execute(work(1)).is_err() && queued.cancel());
+    });
+}
+
+fn closing() -> [ThreadPoolExecutor; 2] {
+    // Each round abandons a running task and hands back three.
+    every(500, || {
+        let batch = pool("batch", 1, 10).await_termination_timeout(Duration::from_millis(100));
+        holding(batch, 4, 400).close();
+    });
+
+    pool("finished", 1, 10).build().unwrap().close();
+    let closed = pool("closed", 1, 10).build().unwrap();
+    closed.close();
+    every(200, move || assert!(closed.execute(work(1)).is_err()));
+
+    let draining = holding(pool("draining", 1, 1000), 1000, 1000);
+    draining.shutdown();
+    let stopping = holding(pool("stopping", 1, 10).stuck_task_threshold(None), 1, FOREVER);
+    while stopping.running_tasks().is_empty() {
+        thread::yield_now();
+    }
+    stopping.shutdown_now();
+    [draining, stopping]
+}
