@@ -1,4 +1,35 @@
 //! An observable thread-pool executor for services.
+//!
+//! It has the model of Java's `ThreadPoolExecutor`: core and max threads, a bounded queue, rejection
+//! policies and graceful shutdown. Every task is timed for [`metrics`] and runs in a `tracing` span.
+//!
+//! ```
+//! use crewpool::{RejectionPolicy, ThreadPoolExecutor};
+//!
+//! let pool = ThreadPoolExecutor::builder("mail")
+//!     .core_threads(10)
+//!     .max_threads(200)
+//!     .queue_capacity(25)
+//!     .rejection_policy(RejectionPolicy::CallerRuns)
+//!     .build()?;
+//!
+//! pool.execute(|| println!("sent"))?;
+//! let handle = pool.task().name("answer").submit(|| 6 * 7)?;
+//! assert_eq!(handle.join()?, 42); // or `handle.await`
+//!
+//! println!("{}", pool.close());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! Start at [`ThreadPoolExecutor`]. [`ExecutorBuilder`] has the settings and hooks, and
+//! [`TaskBuilder`] the options of one task. The manual is in the `docs` folder of the package.
+//!
+//! | Feature | Default | Adds |
+//! |---|---|---|
+//! | `prometheus` | yes | `MetricsEndpoint`, with the status page, and `with_buckets` |
+//! | `config` | yes | `Pools`, `shutdown_signal`, and serde for [`PoolConfig`] |
+//! | `macros` | no | `#[offload]` |
+//! | `opentelemetry` | no | `OtlpExport`, `linked_trace`, and trace context across threads |
 
 mod config;
 mod executor;
