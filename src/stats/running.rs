@@ -48,11 +48,11 @@ pub struct Saturation {
 }
 
 impl Saturation {
-    /// Each call site's oldest running task and how many it had, the busiest site first.
+    /// For each call site and task name, its oldest running task and how many it had; most first.
     pub fn by_call_site(&self) -> Vec<(&RunningTask, usize)> {
         let mut sites = BTreeMap::new();
         for task in &self.running {
-            sites.entry(task.location).or_insert((task, 0)).1 += 1;
+            sites.entry((task.location, &task.name)).or_insert((task, 0)).1 += 1;
         }
         let mut sites: Vec<_> = sites.into_values().collect();
         sites.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
