@@ -8,6 +8,8 @@ use std::time::{Duration, Instant};
 
 use crewpool::ThreadPoolExecutor;
 
+/// Threads that take requests. A lone one would stop all traffic whenever it ran a mail itself.
+const CLERKS: u32 = 16;
 const WAVE: Duration = Duration::from_secs(45);
 const QUIET_RATE: f64 = 15.0;
 /// Half as much again as 200 threads can send.
@@ -52,11 +54,19 @@ impl PostOffice {
 
     /// Runs until [`Self::stop_taking_requests`].
     pub fn take_requests(self: &Arc<Self>) {
+        thread::scope(|scope| {
+            for _ in 0..CLERKS {
+                scope.spawn(|| self.work_as_clerk());
+            }
+        });
+    }
+
+    fn work_as_clerk(self: &Arc<Self>) {
         const TICK: Duration = Duration::from_millis(20);
-        let mut due = 0.0;
+        let mut due = fastrand::f64();
         while self.is_open_after(TICK) {
             // Time spent sending a mail here is not made up for: that is CallerRuns' back-pressure.
-            due += self.requests_per_second() * TICK.as_secs_f64();
+            due += self.requests_per_second() * TICK.as_secs_f64() / f64::from(CLERKS);
             while due >= 1.0 && self.is_open_after(Duration::ZERO) {
                 due -= 1.0;
                 self.take_request();

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use tracing::{error, info, warn};
+
 use super::declaration::{Declaration, closing_order};
 use super::set::{Member, Set};
 use super::sources::Contents;
@@ -35,8 +37,10 @@ impl Set {
             pool.count_reload(outcome.is_ok());
         }
         contain(|| match &outcome {
-            Ok(()) => tracing::info!("configuration reloaded"),
-            Err(error) => tracing::error!(%error, "reload failed; the pools keep their settings"),
+            Ok(()) => info!(target: "crewpool", "configuration reloaded"),
+            Err(error) => {
+                error!(target: "crewpool", %error, "reload failed; the pools keep their settings")
+            }
         });
         outcome
     }
@@ -79,9 +83,9 @@ impl Set {
 
         for (Member { pool, declaration }, is_declared) in next.members.iter().zip(is_declared) {
             if !is_declared {
-                contain(|| {
-                    tracing::warn!(pool = pool.name(), "no longer declared; kept until restart")
-                });
+                contain(
+                    || warn!(target: "crewpool", pool = pool.name(), "no longer declared; kept until restart"),
+                );
             } else {
                 // Checked above. This also logs each old and new value.
                 let applied = pool.reconfigure(|config| config.clone_from(&declaration.config));

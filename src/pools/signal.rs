@@ -6,6 +6,7 @@ use std::task::{Context, Poll};
 
 use async_signal::{Signal, Signals};
 use futures_lite::StreamExt;
+use tracing::{error, info};
 
 const STOP_SIGNALS: &[Signal] = &[
     Signal::Int,
@@ -53,8 +54,10 @@ impl Future for ShutdownSignal {
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
         // An error also means stop: no later signal could get through.
         self.signals.poll_next(context).map(|signal| match signal {
-            Some(Ok(signal)) => tracing::info!(?signal, "asked to stop"),
-            failure => tracing::error!(?failure, "cannot listen for signals, so stopping"),
+            Some(Ok(signal)) => info!(target: "crewpool", ?signal, "asked to stop"),
+            failure => {
+                error!(target: "crewpool", ?failure, "cannot listen for signals, so stopping")
+            }
         })
     }
 }
