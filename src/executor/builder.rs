@@ -12,8 +12,8 @@ use crate::task::{TaskFailure, TaskInfo};
 
 /// A pool's settings and hooks, from [`ThreadPoolExecutor::builder`].
 ///
-/// The order of the calls does not matter. [`PoolConfig`] gives each setting's default. A hook may
-/// panic or call back into the pool without harming it.
+/// Apart from [`config`](Self::config), the calls can come in any order. [`PoolConfig`] gives each
+/// setting's default. A hook may panic or call back into the pool without harming it.
 ///
 /// ```
 /// use std::time::Duration;

@@ -1,6 +1,7 @@
 //! The submitter's hold on a task.
 
 use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
@@ -29,6 +30,9 @@ pub struct TaskHandle<T> {
     cancel_on_drop: bool,
     is_spent: bool,
 }
+
+impl<T> UnwindSafe for TaskHandle<T> {}
+impl<T> RefUnwindSafe for TaskHandle<T> {}
 
 impl<T> TaskHandle<T> {
     #[inline]

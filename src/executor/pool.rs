@@ -1,6 +1,7 @@
 //! The public handle to a pool.
 
 use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -30,6 +31,10 @@ use crate::wait::{Limit, off_thread};
 /// ```
 #[derive(Clone)]
 pub struct ThreadPoolExecutor(Arc<Owner>);
+
+// No user code runs under the pool's locks, so no panic leaves it half changed.
+impl UnwindSafe for ThreadPoolExecutor {}
+impl RefUnwindSafe for ThreadPoolExecutor {}
 
 /// What the clones share. Workers hold the scheduler but not this, so the last clone is noticed.
 struct Owner {

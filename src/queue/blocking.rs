@@ -1,6 +1,7 @@
 //! The pool's two-lock queue, for any item.
 
 use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -32,6 +33,10 @@ pub struct BlockingQueue<T> {
     ends: Arc<Ends<Front<T>, Back<T>>>,
     capacity: usize,
 }
+
+// Items are only moved, so no panic leaves one half changed.
+impl<T> UnwindSafe for BlockingQueue<T> {}
+impl<T> RefUnwindSafe for BlockingQueue<T> {}
 
 struct Front<T> {
     lane: Lane<T>,

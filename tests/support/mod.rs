@@ -120,3 +120,48 @@ pub fn fail_if_hung() -> HangGuard {
     });
     HangGuard(guard)
 }
+
+/// Runs a closure as its destructor.
+pub struct OnDrop(Option<Box<dyn FnOnce() + Send + Sync>>);
+
+impl OnDrop {
+    pub fn new(destructor: impl FnOnce() + Send + Sync + 'static) -> Self {
+        Self(Some(Box::new(destructor)))
+    }
+
+    /// A task that does nothing but own this.
+    pub fn in_task(self) -> impl FnOnce() + Send {
+        move || drop(self)
+    }
+}
+
+impl Drop for OnDrop {
+    fn drop(&mut self) {
+        self.0.take().unwrap()();
+    }
+}
+
+/// Returns once `count` threads or futures wait for room.
+#[track_caller]
+pub fn until_blocked(pool: &ThreadPoolExecutor, count: usize) {
+    eventually("submitters wait for room", || pool.stats().blocked_submitters == count);
+}
+
+/// Calls `call` with a clone of the pool, on a new thread.
+pub fn from_thread<T: Send + 'static>(
+    pool: &ThreadPoolExecutor,
+    call: impl FnOnce(ThreadPoolExecutor) -> T + Send + 'static,
+) -> thread::JoinHandle<T> {
+    let pool = pool.clone();
+    thread::spawn(move || call(pool))
+}
+
+/// Calls `call` with a clone of the pool, as one of its tasks.
+#[track_caller]
+pub fn from_task<T: Send + 'static>(
+    pool: &ThreadPoolExecutor,
+    call: impl FnOnce(ThreadPoolExecutor) -> T + Send + 'static,
+) -> TaskHandle<T> {
+    let own = pool.clone();
+    pool.submit(move || call(own)).unwrap()
+}
