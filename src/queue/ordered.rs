@@ -71,6 +71,11 @@ impl Ordered {
         self.keys.get(&key).map(|turns| &turns.waiting)
     }
 
+    /// The holders that have a task behind them.
+    pub fn awaited_holders(&self) -> impl Iterator<Item = Holder> {
+        self.keys.values().filter(|turns| !turns.waiting.is_empty()).map(|turns| turns.holder)
+    }
+
     pub fn is_ready(&self, id: u64) -> bool {
         self.ready.iter().any(|level| level.contains_key(&id))
     }

@@ -85,6 +85,7 @@ impl Locked<'_> {
         let mut levels = Priority::ASCENDING.into_iter().filter(|&level| level <= newcomer);
         levels.find_map(|level| match of_key {
             None => Some(self.oldest_at(level)?.0),
+            Some(_) if self.front.ordered.held(level).is_empty() => None,
             Some(key) => {
                 Some(self.front.ordered.waiting_for(key)?.iter().find(|(_, at)| **at == level)?.0)
             }
@@ -118,11 +119,14 @@ impl Locked<'_> {
     }
 
     pub fn start_next(&mut self, seat: SeatIndex) -> Option<Started> {
-        if !self.can_start_one() {
+        if self.is_paused() {
             return None;
         }
-        self.front.lane.refill_from(&mut self.back.lane);
+        if self.ready() > 0 {
+            self.front.lane.refill_from(&mut self.back.lane);
+        }
         if self.front.ordered.ready_len() == 0 {
+            self.front.passed_over = [0; 3];
             let (id, job) = self.front.lane.pop()?;
             return Some(self.front.start(self.pool, seat, id, job, self.now));
         }

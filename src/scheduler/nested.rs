@@ -121,6 +121,9 @@ enum Blocker {
     Outsider,
     Worker(SeatIndex),
     AnyOtherWorker,
+    /// The queue holds only tasks behind keys, so an idle worker is no help: this holder must
+    /// finish, or one that those tasks wait for.
+    AnyKeyHolder(Holder),
 }
 
 enum JoinStep {
@@ -230,14 +233,20 @@ impl Locked<'_> {
 
     fn can_go_on(&self, seat: SeatIndex, seen: &mut FxHashSet<SeatIndex>) -> bool {
         let Some(stalled) = self.front.stalls.0.get(&seat) else { return true };
-        seen.insert(seat)
-            && match self.blocker(stalled) {
-                Blocker::Nobody | Blocker::Outsider => true,
-                Blocker::Worker(other) => self.can_go_on(other, seen),
-                Blocker::AnyOtherWorker => {
-                    self.front.seats.iter().any(|(other, _)| self.can_go_on(other, seen))
-                }
+        seen.insert(seat) && self.can_move(self.blocker(stalled), seen)
+    }
+
+    fn can_move(&self, blocker: Blocker, seen: &mut FxHashSet<SeatIndex>) -> bool {
+        match blocker {
+            Blocker::Nobody | Blocker::Outsider => true,
+            Blocker::Worker(other) => self.can_go_on(other, seen),
+            Blocker::AnyOtherWorker => {
+                self.front.seats.iter().any(|(other, _)| self.can_go_on(other, seen))
             }
+            Blocker::AnyKeyHolder(own) => std::iter::once(own)
+                .chain(self.front.ordered.awaited_holders())
+                .any(|holder| self.can_move(self.blocker_of(holder, false), seen)),
+        }
     }
 
     fn blocker(&self, stalled: &Stalled) -> Blocker {
@@ -253,6 +262,11 @@ impl Locked<'_> {
                     }
                     _ if self.is_paused() => Blocker::Outsider,
                     (_, None) if stalled.may_nest => Blocker::Nobody,
+                    (_, Some(holder))
+                        if self.front.ordered.held_len() >= self.back.config.queue_limit() =>
+                    {
+                        Blocker::AnyKeyHolder(holder)
+                    }
                     (_, Some(holder)) if self.blocker_of(holder, false) == Blocker::Outsider => {
                         Blocker::Outsider
                     }

@@ -8,7 +8,7 @@ use super::events;
 use super::locked::Locked;
 use super::state::Scheduler;
 use crate::sync::{nanos, thread};
-use crate::task::JoinErrorKind;
+use crate::task::{Job, JoinErrorKind};
 use crate::wait::{Handoff, Limit};
 
 /// How long the thread stays without a deadline to watch.
@@ -34,6 +34,14 @@ impl Locked<'_> {
             self.drop_queued(id, JoinErrorKind::Expired);
         }
         self.expire_waiters();
+    }
+
+    /// Counts a task that was late before it got in. It takes no place and displaces nothing.
+    pub fn accept_expired(&mut self, job: Job) -> u64 {
+        let id = self.back.next_id();
+        self.count_dropped(&job, JoinErrorKind::Expired);
+        self.later.dropped.push((job, JoinErrorKind::Expired));
+        id
     }
 
     fn next_deadline(&self) -> Option<u64> {

@@ -4,10 +4,9 @@
 //! No place is ever set aside for a waiter, so one that gives up or is slow to wake costs nothing.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound::{Excluded, Unbounded};
 use std::sync::Arc;
 use std::task::{Poll, Waker};
-
-use rustc_hash::FxHashMap;
 
 use super::admission::{Admission, Refusal, Room};
 use super::locked::Locked;
@@ -41,7 +40,9 @@ struct Place {
 pub(super) struct Waiters {
     line: Line,
     /// Those who reached the head of the line with their key full, and so let the rest go by.
-    aside: FxHashMap<Key, Line>,
+    aside: BTreeMap<Key, Line>,
+    /// The first of each line in `aside`, so that giving away one place does not visit every key.
+    aside_heads: BTreeSet<Place>,
     deadlines: BTreeSet<(u64, Place)>,
     count: usize,
     last_number: u64,
@@ -65,12 +66,26 @@ impl Waiters {
         Some(self.deadlines.first()?.0)
     }
 
+    fn set_head_aside(&mut self, key: Key) {
+        let line = self.aside.entry(key).or_default();
+        line.extend(self.line.pop_first());
+        self.aside_heads.extend(head(line).map(|(place, _)| place));
+    }
+
+    /// The next of those set aside who is first for its key.
+    fn aside_after(&self, previous: Option<Place>) -> Option<(Place, Plan)> {
+        let mut later = self.aside_heads.range((previous.map_or(Unbounded, Excluded), Unbounded));
+        head(self.aside.get(&later.next()?.key?)?)
+    }
+
     fn remove(&mut self, place: Place) -> Option<Waiter> {
         let waiter = self.line.remove(&place.number).or_else(|| {
             let line = self.aside.get_mut(&place.key?)?;
             let waiter = line.remove(&place.number);
-            if line.is_empty() {
-                self.aside.remove(&place.key?);
+            self.aside_heads.remove(&place);
+            match head(line) {
+                Some((next, _)) => _ = self.aside_heads.insert(next),
+                None => _ = self.aside.remove(&place.key?),
             }
             waiter
         })?;
@@ -104,13 +119,12 @@ impl Locked<'_> {
             return;
         }
         // Those set aside have waited longest.
-        let mut heads: BTreeSet<Place> =
-            self.back.waiters.aside.values().filter_map(|line| Some(head(line)?.0)).collect();
-        while let Some(place) = heads.pop_first() {
-            let next_of_key = |pool: &Self| head(pool.back.waiters.aside.get(&place.key?)?);
-            if next_of_key(self).is_some_and(|(place, plan)| self.serve(place, plan).is_ok()) {
-                heads.extend(next_of_key(self).map(|(place, _)| place));
+        let mut previous = None;
+        while let Some((place, plan)) = self.back.waiters.aside_after(previous) {
+            if self.serve(place, plan).is_err() && self.is_full() {
+                return;
             }
+            previous = Some(place);
         }
         while let Some((place, plan)) = head(&self.back.waiters.line) {
             let follows_another =
@@ -125,9 +139,13 @@ impl Locked<'_> {
                 shortage == Shortage::KeyLimit || self.front.ordered.holder(*key).is_some()
             };
             let Some(key) = plan.key.filter(is_behind) else { break };
-            let waiters = &mut self.back.waiters;
-            waiters.aside.entry(key).or_default().extend(waiters.line.pop_first());
+            self.back.waiters.set_head_aside(key);
         }
+    }
+
+    /// No task could get in, whatever its key.
+    fn is_full(&self) -> bool {
+        self.room_for(Plan::default(), true) == Room::None(Shortage::Saturated)
     }
 
     /// Admits or refuses one waiter, or says why it must go on waiting.
@@ -163,9 +181,7 @@ impl Locked<'_> {
             && let Some(Waiter { job, shortage, reply }) = self.back.waiters.remove(place)
         {
             self.back.rejected.count(Remedy::Block, shortage);
-            let id = self.back.next_id();
-            self.count_dropped(&job, JoinErrorKind::Expired);
-            self.later.dropped.push((job, JoinErrorKind::Expired));
+            let id = self.accept_expired(job);
             self.later.wakeups.add(reply.fill(Ok(id)));
         }
     }
