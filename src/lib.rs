@@ -59,6 +59,9 @@ pub use pools::*;
 pub use queue::{BlockingQueue, PutError, TakeError};
 pub use scheduler::WorkerThread;
 pub use stats::{Dropped, Failed, PoolState, Rejections, RunningTask, Saturation, Stats};
+#[cfg(crewpool_model)]
+#[doc(hidden)]
+pub use sync::clock as model_clock;
 pub use task::{
     Cancelled, ErrorMode, FailureCause, JoinError, JoinErrorKind, PlainResults, Priority,
     ReportErrors, TaskFailure, TaskInfo, Unclaimed, is_cancelled, is_past_deadline, sleep,

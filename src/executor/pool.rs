@@ -306,6 +306,12 @@ impl ThreadPoolExecutor {
         }
     }
 
+    /// One tick of the monitor thread, which a model does not have.
+    #[cfg(crewpool_model)]
+    pub fn upkeep(&self) {
+        self.0.scheduler.upkeep();
+    }
+
     #[cfg(feature = "config")]
     pub(crate) fn is_own_worker(&self) -> bool {
         self.0.scheduler.is_own_thread()

@@ -6,6 +6,8 @@ mod containment;
 mod primitives;
 
 pub(crate) use containment::{contain, dispose, run_within};
+#[cfg(crewpool_model)]
+pub use primitives::clock;
 pub(crate) use primitives::*;
 
 /// Saturates at 584 years, so that no setting can overflow a clock.
