@@ -19,6 +19,9 @@ pub struct UnstartedTask {
     job: Mutex<Option<Job>>,
 }
 
+// The closure inside is moved about, and never pinned.
+impl Unpin for UnstartedTask {}
+
 impl UnstartedTask {
     pub(super) fn new(scheduler: &Arc<Scheduler>, job: Job) -> Self {
         Self { scheduler: scheduler.clone(), job: Mutex::new(Some(job)) }
