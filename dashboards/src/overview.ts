@@ -1,5 +1,6 @@
 // Every pool on every instance, worst first.
 
+import { ScaleDistribution, ScaleDistributionConfigBuilder, VisibilityMode } from '@grafana/grafana-foundation-sdk/common';
 import { advice, chosenInstances as s, headlines, page, POOL_UID } from './page.ts';
 import { chart, table } from './panels.ts';
 import { STATUS_HELP } from './status.ts';
@@ -35,8 +36,13 @@ function worstFirst(title: string, shows: string, keys: Record<string, string>) 
 
 const pools = headlines(s, 'job, name');
 
-const trend = (title: string, value: 'utilisation' | 'wait' | 'lost') =>
-  chart({ title, ...advice[value], ...pools[value], width: 8, lines: [{ expr: pools[value].expr, legend: '{{name}} ({{job}})' }] });
+function trend(title: string, value: 'utilisation' | 'wait' | 'lost', filter = '') {
+  const lines = [{ expr: pools[value].expr + filter, legend: '{{name}} ({{job}})' }];
+  return chart({ title, ...advice[value], ...pools[value], width: 8, height: 9, lines });
+}
+
+/** One pool that waits for minutes would flatten those that wait for milliseconds. */
+const logarithmic = new ScaleDistributionConfigBuilder().type(ScaleDistribution.Log).log(10);
 
 export const overview = page('crewpool-overview', 'crewpool / Overview', 'Every pool on every instance, worst first.')
   .withPanel(
@@ -46,8 +52,8 @@ export const overview = page('crewpool-overview', 'crewpool / Overview', 'Every 
     }),
   )
   .withPanel(trend('Utilisation', 'utilisation'))
-  .withPanel(trend('p99 wait', 'wait'))
-  .withPanel(trend('Work lost', 'lost'))
+  .withPanel(trend('p99 wait', 'wait').scaleDistribution(logarithmic))
+  .withPanel(trend('Work lost', 'lost', ' > 0').noValue('No work lost').showPoints(VisibilityMode.Auto))
   .withPanel(
     worstFirst('Instances, worst first', 'Each pool on each instance, to tell one bad instance from a general fault.', {
       name: 'Pool',

@@ -69,11 +69,11 @@ function describe<B extends Builder>(panel: B, about: About, height: number): B 
   return panel;
 }
 
-/** The value now. An instant query, so that a pool that has gone quiet does not show an old one. */
-export function stat(about: About & Value) {
+/** The value now, by an instant query so that a quiet pool shows no old one; or the time range's `peak`. */
+export function stat(about: About & Value & { peak?: boolean }) {
   const panel = describe(new stats.PanelBuilder(), about, 3)
-    .withTarget(query(about.expr).instant())
-    .reduceOptions(new common.ReduceDataOptionsBuilder().calcs(['lastNotNull']))
+    .withTarget(about.peak ? query(about.expr).range() : query(about.expr).instant())
+    .reduceOptions(new common.ReduceDataOptionsBuilder().calcs([about.peak ? 'max' : 'lastNotNull']))
     .graphMode(common.BigValueGraphMode.None)
     .colorMode(common.BigValueColorMode.Value)
     .text(new common.VizTextDisplayOptionsBuilder().valueSize(28))
@@ -83,8 +83,15 @@ export function stat(about: About & Value) {
   return about.decimals === undefined ? panel : panel.decimals(about.decimals);
 }
 
-export function chart(about: About & { lines: Line[]; stacked?: boolean; whole?: boolean }) {
-  const panel = describe(new timeseries.PanelBuilder(), about, 7)
+interface Chart extends About {
+  lines: Line[];
+  height?: number;
+  stacked?: boolean;
+  whole?: boolean;
+}
+
+export function chart(about: Chart) {
+  const panel = describe(new timeseries.PanelBuilder(), about, about.height ?? 7)
     .min(0)
     .lineWidth(2)
     .fillOpacity(about.stacked ? 40 : 0)
@@ -102,8 +109,7 @@ export function chart(about: About & { lines: Line[]; stacked?: boolean; whole?:
   if (about.stacked) panel.lineWidth(0).stacking(new common.StackingConfigBuilder().mode(common.StackingMode.Normal));
   if (about.whole) panel.decimals(0).lineInterpolation(common.LineInterpolation.StepAfter);
   // Without a soft maximum, Grafana scales a line of zeros to 100.
-  if (about.unit !== 's') panel.axisSoftMax(1);
-  else panel.axisSoftMax(0.001);
+  panel.axisSoftMax(about.unit === 's' ? 0.001 : 1);
 
   about.lines.forEach(({ expr, legend, color, guide }, index) => {
     const style: dashboard.DynamicConfigValue[] = [];
@@ -163,6 +169,7 @@ export function table({ keys, columns, link, ...about }: Table) {
 
   // As `string`, a pool named 1000 does not become "1 K", in the cell or in its link.
   for (const heading of Object.values(keys)) panel.overrideByName(heading, [{ id: 'unit', value: 'string' }]);
+  if (keys.instance) panel.overrideByName(keys.instance, [{ id: 'custom.width', value: 170 }]);
 
   columns.forEach((column, index) => {
     const style = {

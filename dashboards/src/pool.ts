@@ -182,10 +182,10 @@ const backlog = [
 const setting = { width: 6, unit: 'short' } as const;
 const sizing = [
   stat({
-    ...setting, title: 'Suggested max_threads', empty: 'idle',
+    ...setting, title: 'Suggested max_threads', empty: 'idle', peak: true,
     expr: `ceil(max(${s.threadsNeeded}) / ${limits.targetUtilisation}) > 0`,
-    shows: `What would run the busiest instance at ${limits.targetUtilisation * 100}% under the load offered now.`,
-    bad: 'Above the current `max_threads`. Read it at peak load.',
+    shows: `What would run the busiest instance at ${limits.targetUtilisation * 100}% under the highest load in this time range.`,
+    bad: 'Above the current `max_threads`.',
     action: 'Set `max_threads` to it if tasks wait on I/O and what they call can take more. Otherwise add instances.',
   }),
   stat({
