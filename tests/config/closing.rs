@@ -3,10 +3,11 @@
 use std::sync::mpsc;
 use std::thread;
 
-use crewpool::Pools;
+use crewpool::{Pools, ThreadPoolExecutor};
 use futures_lite::future::{block_on, poll_once};
 
-use crate::support::*;
+use crate::fixtures::*;
+use crate::support::{Held, PATIENCE, eventually, hold};
 
 /// Declared against their closing order, so that no accident of order can pass.
 const CHAIN: &str = "
@@ -15,10 +16,22 @@ const CHAIN: &str = "
     pools.mail.max_threads = 1
     pools.bystander.max_threads = 1";
 
+/// Occupies a worker until the result is dropped, and then runs `last` on it.
+fn hold_then(pool: &ThreadPoolExecutor, last: impl FnOnce() + Send + 'static) -> Held {
+    let (held, wait) = Held::task();
+    let task = move || {
+        wait();
+        last();
+    };
+    pool.execute(task).unwrap();
+    held.wait_until_started();
+    held
+}
+
 #[test]
 fn pools_close_side_by_side() {
     let pools = from_toml("[pools.a]\n[pools.b]\n[pools.c]");
-    let holds: Vec<_> = pools.all().iter().map(|pool| hold(pool, || ())).collect();
+    let holds: Vec<_> = pools.all().iter().map(hold).collect();
     let report = thread::scope(|scope| {
         let closing = scope.spawn(|| pools.close());
         eventually("all are draining at once", || {
@@ -38,7 +51,7 @@ fn a_pool_stays_open_for_the_pools_that_feed_it() {
     let [archive, audit, mail, bystander] = pools.all().try_into().unwrap();
     let (finish, finished) = mpsc::channel();
     let (to_audit, to_archive) = (audit.clone(), archive.clone());
-    let release = hold(&mail, move || {
+    let release = hold_then(&mail, move || {
         let archive = move || to_archive.execute(move || finish.send(()).unwrap()).unwrap();
         to_audit.execute(archive).unwrap();
     });
@@ -60,14 +73,14 @@ fn a_feeder_that_runs_out_of_time_is_reported_and_its_followers_still_close() {
     );
     let pools = builder.close_after("next", "stuck").build().unwrap();
     let stuck = pools.get("stuck").unwrap();
-    let _release = hold(&stuck, || ());
+    let _release = hold(&stuck);
     stuck.execute(|| ()).unwrap();
 
     let report = pools.close();
     let [stuck, next] = &report.pools[..] else { panic!("{report}") };
     assert_eq!((report.terminated, stuck.terminated, next.terminated), (false, false, true));
     assert_eq!((stuck.still_running.len(), stuck.unstarted.len()), (1, 1));
-    assert_mentions(&report, &["stuck", "next", "support.rs", "some pools still at work"]);
+    assert_mentions(&report, &["stuck", "next", file!(), "some pools still at work"]);
 }
 
 #[test]
@@ -84,7 +97,7 @@ fn a_task_can_close_its_own_set() {
 fn a_task_can_drop_the_last_handle_of_its_own_set() {
     let pools = from_toml(CHAIN);
     let mail = pools.get("mail").unwrap();
-    let release = hold(&mail, move || drop(pools));
+    let release = hold_then(&mail, move || drop(pools));
     let (finish, finished) = mpsc::channel();
     mail.execute(move || finish.send(()).unwrap()).unwrap();
     drop((mail, release));

@@ -7,7 +7,7 @@ use std::{env, thread};
 
 use crewpool::{Pools, PoolsError};
 
-use crate::support::*;
+use crate::fixtures::*;
 
 fn with_variables(variables: &[(&str, &str)], test: impl FnOnce()) {
     const IS_CHILD: &str = "TEST_HAS_ITS_VARIABLES";

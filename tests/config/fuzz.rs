@@ -5,7 +5,7 @@ use std::{env, panic};
 use crewpool::{PoolConfig, Pools};
 use fastrand::Rng;
 
-use crate::support::*;
+use crate::fixtures::*;
 
 #[rustfmt::skip]
 const PIECES: &[&str] = &[

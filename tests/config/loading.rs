@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use crewpool::{PoolConfig, Pools, QueueCapacity, RejectionPolicy};
 
-use crate::support::*;
+use crate::fixtures::*;
+use crate::support::PATIENCE;
 
 #[test]
 fn every_way_of_typing_and_saving_a_file_gives_the_same_pool() {

@@ -2,11 +2,14 @@
 
 #![cfg(feature = "config")]
 
+#[path = "../support/mod.rs"]
+mod support;
+
 mod closing;
 mod environment;
+mod fixtures;
 mod fuzz;
 mod loading;
 mod refusals;
 mod reload;
 mod serde_formats;
-mod support;

@@ -2,7 +2,7 @@
 
 use crewpool::Pools;
 
-use crate::support::*;
+use crate::fixtures::*;
 
 #[test]
 fn a_bad_setting_names_the_file_the_pool_the_key_and_a_right_form() {

@@ -5,7 +5,8 @@ use std::{fs, io};
 
 use crewpool::Pools;
 
-use crate::support::*;
+use crate::fixtures::*;
+use crate::support::eventually;
 
 fn sized(a: usize, b: usize) -> String {
     format!("pools.a.max_threads = {a}\npools.b.max_threads = {b}\n")

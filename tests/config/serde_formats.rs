@@ -6,7 +6,7 @@ use crewpool::{PoolConfig, QueueCapacity, RejectionPolicy};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::support::*;
+use crate::fixtures::*;
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 struct Settings {

@@ -6,9 +6,9 @@ use std::io::{ErrorKind, Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpStream};
 
 use crate::heap::live_bytes;
-use crate::held::{PATIENCE, eventually, one_thread};
 use crate::own_process::own_process;
 use crate::scrape::{Scrape, start_endpoint};
+use crate::support::{PATIENCE, eventually, one_thread};
 
 /// The server may close the connection before it has read everything, so errors are expected.
 fn send(address: SocketAddr, bytes: &[u8]) -> TcpStream {

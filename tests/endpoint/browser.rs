@@ -9,10 +9,10 @@ use std::time::Duration;
 use crewpool::ThreadPoolExecutor;
 
 use crate::bad_clients::exchange;
-use crate::held::{eventually, hold, one_thread};
 use crate::own_process::own_process;
 use crate::scrape::Scrape;
 use crate::status::{report, start_with_page};
+use crate::support::{eventually, hold, one_thread};
 
 const MARKUP: &str = "<img src=x onerror=alert(1)>";
 

@@ -4,12 +4,12 @@
 
 #[path = "../support/heap.rs"]
 mod heap;
-#[path = "../support/held.rs"]
-mod held;
 #[path = "../support/own_process.rs"]
 mod own_process;
 #[path = "../support/scrape.rs"]
 mod scrape;
+#[path = "../support/mod.rs"]
+mod support;
 
 mod bad_clients;
 mod browser;

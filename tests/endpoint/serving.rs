@@ -8,9 +8,9 @@ use crewpool::metrics_exporter_prometheus::PrometheusBuilder;
 use crewpool::{EndpointError, MetricsEndpoint};
 
 use crate::bad_clients::exchange;
-use crate::held::{PATIENCE, eventually, hold, one_thread};
 use crate::own_process::own_process;
 use crate::scrape::{Scrape, get, start_endpoint};
+use crate::support::{PATIENCE, eventually, hold, one_thread};
 
 #[test]
 fn the_default_is_loopback_with_no_status_page() {

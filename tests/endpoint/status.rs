@@ -5,9 +5,9 @@ use std::time::Duration;
 use crewpool::MetricsEndpoint;
 use serde_json::{Value, json};
 
-use crate::held::{eventually, hold, one_thread};
 use crate::own_process::own_process;
 use crate::scrape::get;
+use crate::support::{eventually, hold, one_thread};
 
 pub fn start_with_page() -> MetricsEndpoint {
     MetricsEndpoint::builder().listen("127.0.0.1:0").status_page(true).start().unwrap()

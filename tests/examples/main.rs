@@ -2,6 +2,9 @@
 
 #![cfg(all(unix, feature = "macros", feature = "prometheus"))]
 
+#[path = "../support/mod.rs"]
+mod support;
+
 mod axum_service;
 mod mail_service;
 mod service;

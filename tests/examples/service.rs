@@ -9,7 +9,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 use ureq::http::Response;
 
-const PATIENCE: Duration = Duration::from_secs(60);
+use crate::support::PATIENCE;
 
 /// Builds the example with this test's features, so after a full `cargo test` there is nothing to do.
 fn build(example: &str) -> PathBuf {

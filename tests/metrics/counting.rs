@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use crewpool::{RejectionPolicy, ThreadPoolExecutor};
 
-use crate::held::{PATIENCE, eventually, hold, one_thread};
 use crate::own_process::own_process;
 use crate::prometheus::{Prometheus, Target};
 use crate::scrape::{Scrape, get, start_endpoint};
+use crate::support::{PATIENCE, eventually, hold, one_thread};
 
 /// Accepted, completed, rejected and dropped after [`overload`]. Only accepted tasks that ran are timed.
 const POLICIES: [(RejectionPolicy, [u32; 4]); 5] = [

@@ -5,9 +5,9 @@ use std::{io, thread};
 
 use crewpool::{RejectionPolicy, ThreadPoolExecutor};
 
-use crate::held::{PATIENCE, eventually, hold, one_thread};
 use crate::own_process::own_process;
 use crate::scrape::{Scrape, get, start_endpoint};
+use crate::support::{PATIENCE, eventually, hold, one_thread};
 
 const PAUSE: Duration = Duration::from_millis(50);
 

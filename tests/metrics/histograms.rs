@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use crewpool::MetricsEndpoint;
 use crewpool::metrics::{counter, describe_counter, histogram};
 
-use crate::held::{hold, one_thread};
 use crate::own_process::own_process;
 use crate::scrape::{Scrape, get, start_endpoint};
+use crate::support::{hold, one_thread};
 
 #[test]
 fn every_task_is_timed_under_its_name() {

@@ -4,14 +4,14 @@
 
 #[path = "../support/heap.rs"]
 mod heap;
-#[path = "../support/held.rs"]
-mod held;
 #[path = "../support/own_process.rs"]
 mod own_process;
 #[path = "../support/prometheus.rs"]
 mod prometheus;
 #[path = "../support/scrape.rs"]
 mod scrape;
+#[path = "../support/mod.rs"]
+mod support;
 
 mod counting;
 mod gauges;

@@ -4,9 +4,9 @@ use crewpool::RejectionPolicy;
 use crewpool::metrics::histogram;
 
 use crate::heap::live_bytes;
-use crate::held::{eventually, hold, one_thread};
 use crate::own_process::own_process;
 use crate::scrape::{Scrape, start_endpoint};
+use crate::support::{eventually, hold, one_thread};
 
 /// Keeping one byte for each would pass the limit.
 const MANY: u32 = 300_000;

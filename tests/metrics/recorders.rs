@@ -14,9 +14,9 @@ use crewpool::metrics_exporter_prometheus::{
 };
 use metrics_util::MetricKindMask;
 
-use crate::held::{eventually, one_thread};
 use crate::own_process::own_process;
 use crate::scrape::{Scrape, get, start_endpoint};
+use crate::support::{eventually, one_thread};
 
 fn exporter() -> PrometheusBuilder {
     crewpool::with_buckets(PrometheusBuilder::new())

@@ -2,15 +2,18 @@
 
 #![cfg(feature = "macros")]
 
+#[path = "../support/mod.rs"]
+mod support;
+
 use std::num::ParseIntError;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use crewpool::{InstalledPools, OffloadError, Pools, Priority, RejectReason, offload};
+use support::{Held, PATIENCE, hold};
 
-const PATIENCE: Duration = Duration::from_secs(60);
 const POOLS: &str = "
     pools.audit.close_after = 'mail'
     pools.mail = { max_threads = 1, queue_capacity = 2, rejection_policy = 'caller_runs' }
@@ -32,17 +35,16 @@ fn thread_name() -> String {
 }
 
 #[offload("mail")]
-fn wait_for(release: mpsc::Receiver<()>, started: mpsc::Sender<()>) {
-    started.send(()).unwrap();
-    release.recv_timeout(PATIENCE).ok();
+fn run_on_mail(task: impl FnOnce() + Send + 'static) {
+    task();
 }
 
 /// Occupies the only worker of `mail` until the result is dropped.
-fn hold_mail() -> mpsc::Sender<()> {
-    let ((release, released), (start, started)) = (mpsc::channel(), mpsc::channel());
-    wait_for(released, start).unwrap();
-    started.recv_timeout(PATIENCE).unwrap();
-    release
+fn hold_mail() -> Held {
+    let (held, task) = Held::task();
+    run_on_mail(task).unwrap();
+    held.wait_until_started();
+    held
 }
 
 #[test]
@@ -218,11 +220,10 @@ fn dropping_the_guard_finishes_all_work_and_its_follow_ups() {
 #[test]
 fn the_guard_does_not_wait_again_after_a_close_that_ran_out_of_time() {
     let _turn = turn();
+    let _guard = support::fail_if_hung();
     let pools = install();
     let slow = pools.get("slow").unwrap();
-    let ((_release, released), (start, started)) = (mpsc::channel::<()>(), mpsc::channel());
-    slow.submit(move || start.send(()).map(|()| released.recv_timeout(PATIENCE))).unwrap();
-    started.recv_timeout(PATIENCE).unwrap();
+    let _held = hold(&slow);
     assert!(!pools.close().terminated);
 
     // A second close would now outlast the task.

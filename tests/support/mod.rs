@@ -20,6 +20,11 @@ pub fn sized(core: usize, max: usize, queue: usize) -> ExecutorBuilder {
     ThreadPoolExecutor::builder("test").core_threads(core).max_threads(max).queue_capacity(queue)
 }
 
+/// A pool of one thread, for tests that tell pools apart by name.
+pub fn one_thread(name: &str, queue: usize) -> ExecutorBuilder {
+    ThreadPoolExecutor::builder(name).max_threads(1).queue_capacity(queue)
+}
+
 /// Ends its task when dropped. Declared after its pool, it also does so when a test fails.
 #[must_use]
 pub struct Held {

@@ -11,7 +11,7 @@ use tracing_subscriber::layer::Context;
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::registry::{LookupSpan, Scope};
 
-use crate::held::eventually;
+use crate::support::eventually;
 
 /// A span or an event.
 #[derive(Clone, Debug)]

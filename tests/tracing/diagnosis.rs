@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use crewpool::ThreadPoolExecutor;
 
 use crate::capture::Capture;
-use crate::held::{eventually, hold, one_thread};
 use crate::own_process::own_process;
+use crate::support::{eventually, hold, one_thread};
 
 #[test]
 fn running_tasks_are_listed_oldest_first() {

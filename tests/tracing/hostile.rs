@@ -13,8 +13,8 @@ use tracing_subscriber::prelude::*;
 use tracing_subscriber::registry;
 
 use crate::capture::Capture;
-use crate::held::{eventually, hold, one_thread};
 use crate::own_process::own_process;
+use crate::support::{eventually, hold, one_thread};
 
 /// Passes the name of each callback to its hook.
 struct Hooked<F>(F);

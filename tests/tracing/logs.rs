@@ -6,8 +6,8 @@ use crewpool::RejectionPolicy;
 use tracing::{Level, info_span};
 
 use crate::capture::Capture;
-use crate::held::{hold, one_thread};
 use crate::own_process::own_process;
+use crate::support::{hold, one_thread};
 
 #[test]
 fn each_change_of_state_or_setting_is_one_event() {

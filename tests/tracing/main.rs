@@ -1,9 +1,9 @@
 //! Spans, logs and diagnosis. Each test has its own process, and so its own subscriber.
 
-#[path = "../support/held.rs"]
-mod held;
 #[path = "../support/own_process.rs"]
 mod own_process;
+#[path = "../support/mod.rs"]
+mod support;
 
 mod capture;
 #[cfg(feature = "opentelemetry")]

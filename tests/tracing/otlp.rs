@@ -12,8 +12,8 @@ use tracing_subscriber::registry;
 
 use crate::capture::Capture;
 use crate::collector::{attribute, exported_by, has_arrived};
-use crate::held::{eventually, hold, one_thread};
 use crate::spans::without_crewpool;
+use crate::support::{eventually, hold, one_thread};
 
 const EXPORT_SOON: (&str, &str) = ("OTEL_BSP_SCHEDULE_DELAY", "10");
 const EXPORT_ONLY_WHEN_FLUSHED: (&str, &str) = ("OTEL_BSP_SCHEDULE_DELAY", "3600000");

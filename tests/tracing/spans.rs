@@ -10,8 +10,8 @@ use tracing_subscriber::prelude::*;
 use tracing_subscriber::registry;
 
 use crate::capture::Capture;
-use crate::held::{PATIENCE, hold, one_thread};
 use crate::own_process::own_process;
+use crate::support::{PATIENCE, hold, one_thread};
 
 pub fn without_crewpool() -> Targets {
     Targets::new().with_default(Level::INFO).with_target("crewpool", LevelFilter::OFF)

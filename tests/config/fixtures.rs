@@ -1,12 +1,11 @@
+//! Sample files, and ways to load and read them.
+
 use std::fs;
 use std::path::PathBuf;
-use std::sync::mpsc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use crewpool::{PoolConfig, Pools, PoolsError, RejectionPolicy, ThreadPoolExecutor};
+use crewpool::{PoolConfig, Pools, PoolsError, RejectionPolicy};
 use tempfile::TempDir;
-
-pub const PATIENCE: Duration = Duration::from_secs(60);
 
 pub const MAIL_TOML: &str = r#"[pools.mail]
 core_threads = 10
@@ -85,27 +84,4 @@ pub fn assert_mentions(message: impl ToString, parts: &[&str]) {
     for part in parts {
         assert!(message.contains(part), "no {part:?} in: {message}");
     }
-}
-
-#[track_caller]
-pub fn eventually(what: &str, holds: impl Fn() -> bool) {
-    let started = Instant::now();
-    while !holds() {
-        assert!(started.elapsed() < PATIENCE, "gave up waiting until {what}");
-        std::thread::sleep(Duration::from_millis(2));
-    }
-}
-
-/// Occupies a worker until the result is dropped, and then runs `last` on it.
-pub fn hold(pool: &ThreadPoolExecutor, last: impl FnOnce() + Send + 'static) -> mpsc::Sender<()> {
-    let (release, released) = mpsc::channel();
-    let (start, started) = mpsc::channel();
-    let task = move || {
-        start.send(()).unwrap();
-        released.recv_timeout(PATIENCE).ok();
-        last();
-    };
-    pool.execute(task).unwrap();
-    started.recv_timeout(PATIENCE).unwrap();
-    release
 }
