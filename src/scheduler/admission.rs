@@ -282,11 +282,18 @@ impl Locked<'_> {
         // Those already waiting go first.
         self.catch_up();
         let room = self.room_for(job.plan(), attempt.spawn_error.is_none());
-        if let Room::None(shortage) = room {
+        let is_late = room != Room::None(Shortage::ShutDown)
+            && job.plan().deadline.is_some_and(|deadline| deadline <= self.now);
+        if let Room::None(shortage) = room
+            && !is_late
+        {
             return self.decide_without_room(job, shortage, attempt);
         }
         if let Some(shortage) = attempt.waited_for.take() {
             self.back.rejected.count(Remedy::Block, shortage);
+        }
+        if is_late {
+            return Decision::Done(Admission::Accepted(self.accept_expired(job)));
         }
         if room == Room::Queue {
             return Decision::Done(Admission::Accepted(self.enqueue(job)));

@@ -114,6 +114,7 @@ impl Locked<'_> {
         front.attention = back.state == PoolState::Paused
             || threads > config.max_threads
             || !front.ordered.is_unused()
+            || front.passed_over != [0; 3]
             || !back.waiters.is_empty()
             || front.stalls.for_room() > 0;
 
