@@ -5,7 +5,6 @@ use std::thread;
 
 use crewpool::RejectReason;
 
-use crate::POLICIES;
 use crate::support::*;
 
 #[test]

@@ -11,16 +11,7 @@ use std::time::{Duration, Instant};
 use crewpool::{RejectReason, ThreadPoolExecutor};
 use futures_lite::future::block_on;
 
-use crate::POLICIES;
 use crate::support::*;
-
-/// Polls the future once, to put it in the line.
-#[track_caller]
-fn waiting<F: Future>(future: F) -> std::pin::Pin<Box<F>> {
-    let mut future = Box::pin(future);
-    assert!(future.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
-    future
-}
 
 #[test]
 fn under_every_policy_a_future_waits_and_a_worker_runs_its_task() {

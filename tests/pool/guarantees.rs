@@ -1,14 +1,13 @@
-//! One test for each guarantee. `nesting.rs`, `tests/faults` and `tests/memory.rs` have the rest.
+//! One test for each guarantee. `memory.rs`, `nesting.rs` and `tests/faults` have the rest.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU64};
-use std::sync::{Arc, Barrier};
 use std::thread;
 use std::time::Duration;
 
 use crewpool::{JoinErrorKind, RejectionPolicy, ThreadPoolExecutor};
 
-use crate::POLICIES;
 use crate::support::*;
 
 /// Submits, cancels and resizes at random. Returns how many tasks ran and how many did not.
@@ -78,15 +77,6 @@ fn every_handle_resolves() {
     let dropped = pool.stats().dropped;
     assert_eq!([dropped.expired, dropped.cancelled, dropped.evicted, dropped.shutdown], [1; 4]);
     assert_balanced(&pool);
-}
-
-fn meet(pool: &ThreadPoolExecutor, tasks: usize) {
-    let barrier = Arc::new(Barrier::new(tasks));
-    let handles = Vec::from_iter((0..tasks).map(|_| {
-        let barrier = barrier.clone();
-        pool.submit(move || barrier.wait()).unwrap()
-    }));
-    handles.into_iter().for_each(|handle| _ = handle.join().unwrap());
 }
 
 #[test]

@@ -6,15 +6,16 @@ mod blocking_queue;
 mod building;
 mod guarantees;
 mod handles;
+#[path = "../support/heap.rs"]
+mod heap;
 mod hooks;
 mod jdk;
+mod memory;
 mod nesting;
+#[path = "../support/own_process.rs"]
+mod own_process;
 mod policies;
 mod resizing;
 mod shutdown;
 #[path = "../support/mod.rs"]
 mod support;
-
-use crewpool::RejectionPolicy::{self, *};
-
-const POLICIES: [RejectionPolicy; 5] = [Abort, CallerRuns, Discard, DiscardOldest, Block];

@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 
 use crewpool::{JoinErrorKind, PoolState, RejectReason, TaskHandle, ThreadPoolExecutor};
 
-use crate::POLICIES;
 use crate::support::*;
 
 /// A running task that ends, giving true, when it is asked to stop.

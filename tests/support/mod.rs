@@ -3,17 +3,21 @@
 #![allow(dead_code, reason = "each test binary uses a part of it")]
 
 use std::io::{self, Write};
+use std::pin::Pin;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Barrier, Mutex};
+use std::task::{Context, Waker};
 use std::time::{Duration, Instant};
 use std::{process, thread};
 
+use crewpool::RejectionPolicy::{self, *};
 use crewpool::{ExecutorBuilder, JoinErrorKind, TaskHandle, ThreadPoolExecutor};
 
 /// The limit of a wait that should end at once, on however loaded a machine.
 pub const PATIENCE: Duration = Duration::from_secs(60);
 /// The limit of a wait that should run out.
 pub const MOMENT: Duration = Duration::from_millis(20);
+pub const POLICIES: [RejectionPolicy; 5] = [Abort, CallerRuns, Discard, DiscardOldest, Block];
 
 /// A pool named `test` with these core threads, max threads and queue slots.
 pub fn sized(core: usize, max: usize, queue: usize) -> ExecutorBuilder {
@@ -169,4 +173,37 @@ pub fn from_task<T: Send + 'static>(
 ) -> TaskHandle<T> {
     let own = pool.clone();
     pool.submit(move || call(own)).unwrap()
+}
+
+/// Polls the future once, to put it in the line.
+#[track_caller]
+pub fn waiting<F: Future>(future: F) -> Pin<Box<F>> {
+    let mut future = Box::pin(future);
+    assert!(future.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
+    future
+}
+
+/// Returns once this many tasks have all run at the same time.
+pub fn meet(pool: &ThreadPoolExecutor, tasks: usize) {
+    let barrier = Arc::new(Barrier::new(tasks));
+    let handles = Vec::from_iter((0..tasks).map(|_| {
+        let barrier = barrier.clone();
+        pool.submit(move || barrier.wait()).unwrap()
+    }));
+    handles.into_iter().for_each(|handle| _ = handle.join().unwrap());
+}
+
+/// The pool still runs a task, and then closes with every task accounted for.
+#[track_caller]
+pub fn assert_unharmed(pool: &ThreadPoolExecutor) {
+    assert_eq!(pool.submit_timeout(|| 42, PATIENCE).unwrap().join().unwrap(), 42);
+    pool.shutdown();
+    assert!(pool.await_termination(PATIENCE));
+    assert_eq!((pool.stats().active, pool.stats().queued), (0, 0));
+    assert_balanced(pool);
+}
+
+/// Without the panic hook's report.
+pub fn panic_quietly() {
+    std::panic::resume_unwind(Box::new("on purpose"));
 }

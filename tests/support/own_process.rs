@@ -17,7 +17,18 @@ pub fn own_process(body: impl FnOnce()) {
 
 /// With these variables set, and no other `OTEL_*`. What the test does after this call, it does
 /// only in the parent, once the child has exited.
-pub fn own_process_with<F: FnOnce()>(variables: &[(&str, &str)], body: F) {
+pub fn own_process_with(variables: &[(&str, &str)], body: impl FnOnce()) {
+    let mut command = Command::new(env::current_exe().unwrap());
+    for (name, _) in env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("OTEL_"))
+    {
+        command.env_remove(name);
+    }
+    command.env("NO_PROXY", "127.0.0.1").envs(variables.iter().copied());
+    own_process_by(command, body);
+}
+
+/// `command` starts this test binary.
+pub fn own_process_by<F: FnOnce()>(mut command: Command, body: F) {
     if env::var_os(CHILD).is_some() {
         thread::spawn(|| {
             thread::sleep(Duration::from_secs(180));
@@ -29,19 +40,9 @@ pub fn own_process_with<F: FnOnce()>(variables: &[(&str, &str)], body: F) {
     }
     let (_binary, path) = std::any::type_name::<F>().split_once("::").unwrap();
     let name = path.trim_end_matches("::{{closure}}");
-    let mut command = Command::new(env::current_exe().unwrap());
-    for (name, _) in env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("OTEL_"))
-    {
-        command.env_remove(name);
-    }
     command.args(["--exact", name, "--include-ignored", "--nocapture"]);
-    let child = command
-        .env(CHILD, "1")
-        .env("NO_PROXY", "127.0.0.1")
-        .envs(variables.iter().copied())
-        .output()
-        .unwrap();
+    let child = command.env(CHILD, "1").output().unwrap();
     let (stdout, stderr) =
         (String::from_utf8_lossy(&child.stdout), String::from_utf8_lossy(&child.stderr));
-    assert_eq!(child.status.code(), Some(PASSED), "{stdout}\n{stderr}");
+    assert_eq!(child.status.code(), Some(PASSED), "{}\n{stdout}\n{stderr}", child.status);
 }
