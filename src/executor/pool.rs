@@ -41,6 +41,17 @@ struct Owner {
     scheduler: Arc<Scheduler>,
     handler: Option<Box<RejectionHandler>>,
     is_closed: AtomicBool,
+    /// After `scheduler`, so that it is dropped after it.
+    _last_publish: LastPublish,
+}
+
+/// Publishes a pool's final counts. Telemetry then lets go of it, so its hooks are dropped at once.
+struct LastPublish(Arc<str>);
+
+impl Drop for LastPublish {
+    fn drop(&mut self) {
+        telemetry::publish_pool(&self.0);
+    }
 }
 
 fn finish_closing(scheduler: &Arc<Scheduler>, closing: Closing) -> ShutdownReport {
@@ -52,7 +63,8 @@ fn finish_closing(scheduler: &Arc<Scheduler>, closing: Closing) -> ShutdownRepor
 impl Drop for Owner {
     fn drop(&mut self) {
         if !self.is_closed.load(Relaxed) {
-            finish_closing(&self.scheduler, self.scheduler.begin_closing());
+            let closed = self.scheduler.finish_closing(self.scheduler.begin_closing());
+            drop(ShutdownReport::new(&self.scheduler, closed));
         }
     }
 }
@@ -83,7 +95,8 @@ impl ThreadPoolExecutor {
     pub(super) fn start(scheduler: Arc<Scheduler>, handler: Option<Box<RejectionHandler>>) -> Self {
         telemetry::register(&scheduler);
         scheduler.prestart();
-        Self(Arc::new(Owner { scheduler, handler, is_closed: AtomicBool::new(false) }))
+        let _last_publish = LastPublish(scheduler.name().clone());
+        Self(Arc::new(Owner { scheduler, handler, is_closed: false.into(), _last_publish }))
     }
 
     /// Runs `task` on the pool. If the pool is full, its rejection policy decides.

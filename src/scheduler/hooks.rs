@@ -2,6 +2,7 @@
 
 use std::{fmt, io};
 
+use crate::sync::dispose;
 use crate::sync::thread::{Builder, JoinHandle};
 use crate::task::{TaskFailure, TaskInfo};
 
@@ -17,6 +18,17 @@ pub(crate) struct Hooks {
     pub on_thread_stop: Option<Box<ThreadHook>>,
     pub around_task: Option<Box<AroundTask>>,
     pub on_failure: Option<Box<FailureHandler>>,
+}
+
+impl Drop for Hooks {
+    /// One at a time: two destructors that panicked together would abort the process.
+    fn drop(&mut self) {
+        dispose(self.thread_factory.take());
+        dispose(self.on_thread_start.take());
+        dispose(self.on_thread_stop.take());
+        dispose(self.around_task.take());
+        dispose(self.on_failure.take());
+    }
 }
 
 /// A worker that a thread factory is asked to start.

@@ -8,9 +8,11 @@ use std::sync::Arc;
 use super::events;
 use super::hooks::WorkerThread;
 use super::locked::Locked;
+use super::nested::Membership;
 use super::seat::{Seat, SeatIndex, Startup};
 use super::state::Scheduler;
-use crate::sync::{contain, thread, thread_local};
+use crate::sync::thread::{self, JoinHandle};
+use crate::sync::{contain, thread_local};
 use crate::task::Job;
 
 /// A seat whose thread is yet to be spawned.
@@ -75,11 +77,7 @@ impl Scheduler {
             builder = builder.stack_size(size);
         }
         let worker = WorkerThread { builder, body: Box::new(move || presence.work()) };
-        let spawned = contain(|| match &self.hooks.thread_factory {
-            Some(factory) => factory(worker),
-            None => worker.spawn(),
-        });
-        let (handle, error) = match spawned.unwrap_or_else(|| Err(never_ran())) {
+        let (handle, error) = match self.start_thread(worker, seat) {
             Ok(handle) => (Some(handle), None),
             Err(error) => (None, Some(error)),
         };
@@ -101,6 +99,19 @@ impl Scheduler {
             events::spawn_failed(&self.name, &error);
         }
         Err((error, job))
+    }
+
+    fn start_thread(&self, worker: WorkerThread, seat: SeatIndex) -> io::Result<JoinHandle<()>> {
+        let Some(factory) = &self.hooks.thread_factory else { return worker.spawn() };
+        let mut spawned = None;
+        Membership::visiting(|| {
+            // Termination waits for the factory, so like a worker it must not wait for termination.
+            if !self.is_own_thread() {
+                Membership::begin(self, seat).leave_seat();
+            }
+            spawned = contain(|| factory(worker));
+        });
+        spawned.unwrap_or_else(|| Err(never_ran()))
     }
 }
 

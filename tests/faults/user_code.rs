@@ -143,7 +143,7 @@ const ON_A_WORKER: &[Site] = &[
         leave_waker(room.as_mut(), code.clone());
         drop(held);
         eventually("the waker runs", || !code.outcome.entries().is_empty());
-        block_on(room).unwrap().join().unwrap();
+        assert!(block_on(room).unwrap().wait_timeout(PATIENCE));
         pool
     }),
 ];
