@@ -1,5 +1,6 @@
 //! Refuses settings that cannot work, and says what to change.
 
+use std::fmt;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
@@ -10,7 +11,14 @@ const LONGEST_NAME: usize = 128;
 const STACK_SIZES: RangeInclusive<usize> = 128 << 10..=1 << 30;
 
 /// A setting that cannot work. The message names the pool and the key, and says what to change.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+///
+/// ```
+/// let builder = crewpool::ThreadPoolExecutor::builder("mail").core_threads(8).max_threads(4);
+/// let error = builder.build().unwrap_err();
+/// assert_eq!((error.pool(), error.key()), ("mail", "core_threads"));
+/// assert!(error.to_string().ends_with("lower core_threads or raise max_threads"));
+/// ```
+#[derive(Clone, PartialEq, Eq, thiserror::Error)]
 #[error("pool {pool:?}: {key} {problem}")]
 pub struct ConfigError {
     pool: String,
@@ -32,6 +40,13 @@ impl ConfigError {
     /// The setting at fault, such as `max_threads`, or `name` for the pool's name.
     pub fn key(&self) -> &str {
         self.key
+    }
+}
+
+/// `main` prints a returned error with `Debug`.
+impl fmt::Debug for ConfigError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
     }
 }
 

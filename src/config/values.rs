@@ -46,6 +46,19 @@ impl fmt::Display for QueueCapacity {
 /// What `execute` and `submit` do when the queue is full and no thread can be added.
 ///
 /// After shutdown they return an error under every policy.
+///
+/// ```
+/// use crewpool::{JoinErrorKind, RejectionPolicy, ThreadPoolExecutor};
+///
+/// let builder = ThreadPoolExecutor::builder("prices").queue_capacity(1);
+/// let pool = builder.rejection_policy(RejectionPolicy::DiscardOldest).build()?;
+/// pool.pause();
+/// let (stale, fresh) = (pool.submit(|| 1)?, pool.submit(|| 2)?);
+/// pool.resume();
+/// assert_eq!(stale.join().unwrap_err().kind(), JoinErrorKind::Evicted);
+/// assert_eq!(fresh.join()?, 2);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum RejectionPolicy {

@@ -151,6 +151,8 @@ impl ExecutorBuilder {
     }
 
     /// Starts the workers, each on a new thread of its own. See [`WorkerThread`].
+    ///
+    /// It runs on whichever thread needs the worker, so it must not wait for a task of this pool.
     pub fn thread_factory(
         mut self,
         factory: impl Fn(WorkerThread) -> io::Result<JoinHandle<()>> + Send + Sync + 'static,
@@ -174,6 +176,18 @@ impl ExecutorBuilder {
     /// Wraps every task, wherever it runs. The hook calls its second argument to run the task.
     ///
     /// That call returns even if the task panics. If the hook does not make it, the pool does.
+    ///
+    /// ```
+    /// let pool = crewpool::ThreadPoolExecutor::builder("mail")
+    ///     .around_task(|task, run| {
+    ///         let started = std::time::Instant::now();
+    ///         run();
+    ///         println!("{task} took {:?}", started.elapsed());
+    ///     })
+    ///     .build()?;
+    /// pool.execute(|| println!("sent"))?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn around_task(
         mut self,
         hook: impl Fn(&TaskInfo, &mut dyn FnMut()) + Send + Sync + 'static,
@@ -191,7 +205,22 @@ impl ExecutorBuilder {
     /// Stands in for the rejection policy, on the submitting thread.
     ///
     /// It may run, keep or drop the task, or return the error to the submitter, who also gets any
-    /// panic of the handler's. It is not called after shutdown.
+    /// panic of the handler's. It is not called after shutdown, or by the `try_`, `_timeout` and
+    /// `_async` forms.
+    ///
+    /// ```
+    /// let pool = crewpool::ThreadPoolExecutor::builder("mail")
+    ///     .queue_capacity(0)
+    ///     .rejection_handler(|rejected| {
+    ///         eprintln!("{rejected}");
+    ///         rejected.into_task().run();
+    ///         Ok(())
+    ///     })
+    ///     .build()?;
+    /// pool.pause();
+    /// assert_eq!(pool.submit(|| 6 * 7)?.join()?, 42);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn rejection_handler(
         mut self,
         handler: impl Fn(Rejected) -> Result<(), Rejected> + Send + Sync + 'static,

@@ -77,8 +77,17 @@ impl ThreadPoolExecutor {
 
     /// The classic pool: its threads start at once, and `execute` blocks while the queue is full.
     ///
+    /// ```
+    /// let pool = crewpool::ThreadPoolExecutor::fixed("resize", 4, 16)?;
+    /// for image in 0..100 {
+    ///     pool.execute(move || println!("resized {image}"))?;
+    /// }
+    /// assert_eq!(pool.close().completed, 100);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
     /// # Errors
-    /// `threads` is 0, or the name cannot be a label.
+    /// `threads` is 0 or above 32,768, or the name cannot be a label.
     pub fn fixed(
         name: impl Into<String>,
         threads: usize,
@@ -123,6 +132,9 @@ impl ThreadPoolExecutor {
     }
 
     /// [`TaskBuilder::try_execute`] with no options: never waits, and never runs the task here.
+    ///
+    /// # Errors
+    /// The pool is shut down or full, whatever its policy.
     #[inline]
     #[track_caller]
     pub fn try_execute(&self, task: impl FnOnce() + Send + 'static) -> Result<(), Rejected> {
@@ -130,6 +142,9 @@ impl ThreadPoolExecutor {
     }
 
     /// [`TaskBuilder::try_submit`] with no options: never waits, and never runs the task here.
+    ///
+    /// # Errors
+    /// The pool is shut down or full, whatever its policy.
     #[track_caller]
     pub fn try_submit<T: Send + 'static>(
         &self,
@@ -139,6 +154,9 @@ impl ThreadPoolExecutor {
     }
 
     /// [`TaskBuilder::execute_timeout`] with no options: waits up to `timeout` for room.
+    ///
+    /// # Errors
+    /// The pool is shut down, or is still full after `timeout`.
     #[track_caller]
     pub fn execute_timeout(
         &self,
@@ -149,6 +167,9 @@ impl ThreadPoolExecutor {
     }
 
     /// [`TaskBuilder::submit_timeout`] with no options: waits up to `timeout` for room.
+    ///
+    /// # Errors
+    /// The pool is shut down, or is still full after `timeout`.
     #[track_caller]
     pub fn submit_timeout<T: Send + 'static>(
         &self,
@@ -159,6 +180,9 @@ impl ThreadPoolExecutor {
     }
 
     /// [`TaskBuilder::execute_async`] with no options: awaits room.
+    ///
+    /// # Errors
+    /// The pool is shut down.
     #[track_caller]
     pub fn execute_async<F>(
         &self,
@@ -180,6 +204,9 @@ impl ThreadPoolExecutor {
     /// pool.close_async().await;
     /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
     /// ```
+    ///
+    /// # Errors
+    /// The pool is shut down.
     #[track_caller]
     pub fn submit_async<T, F>(
         &self,
@@ -214,6 +241,15 @@ impl ThreadPoolExecutor {
     }
 
     /// What each worker is running, oldest first.
+    ///
+    /// ```
+    /// let pool = crewpool::ThreadPoolExecutor::builder("mail").build()?;
+    /// let own = pool.clone();
+    /// let running = pool.task().name("look").submit(move || own.running_tasks())?.join()?;
+    /// assert_eq!(running[0].name.as_deref(), Some("look"));
+    /// println!("{}", running[0]); // with its submit location, age and thread
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn running_tasks(&self) -> Vec<RunningTask> {
         self.0.scheduler.running_tasks()
     }
@@ -248,6 +284,16 @@ impl ThreadPoolExecutor {
     }
 
     /// Stops workers from starting tasks. Running ones finish, and the queue goes on filling.
+    ///
+    /// ```
+    /// let pool = crewpool::ThreadPoolExecutor::builder("mail").build()?;
+    /// pool.pause();
+    /// let handle = pool.submit(|| 6 * 7)?;
+    /// assert_eq!(pool.stats().queued, 1);
+    /// pool.resume();
+    /// assert_eq!(handle.join()?, 42);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn pause(&self) {
         self.0.scheduler.pause();
     }
@@ -258,11 +304,32 @@ impl ThreadPoolExecutor {
     }
 
     /// Refuses new tasks and releases blocked submitters. Queued tasks still run. It does not wait.
+    ///
+    /// ```
+    /// let pool = crewpool::ThreadPoolExecutor::builder("mail").build()?;
+    /// pool.execute(|| println!("sent"))?;
+    /// pool.shutdown();
+    /// assert!(pool.execute(|| println!("too late")).is_err());
+    /// assert!(pool.await_termination(std::time::Duration::from_secs(60)));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn shutdown(&self) {
         self.0.scheduler.shutdown();
     }
 
-    /// Also asks running tasks to stop, and returns the queued ones, oldest first.
+    /// Refuses new tasks, asks running ones to stop, and returns the queued ones, oldest first.
+    ///
+    /// It does not wait. The handles of the tasks returned resolve as shut down.
+    ///
+    /// ```
+    /// let pool = crewpool::ThreadPoolExecutor::builder("mail").build()?;
+    /// pool.pause();
+    /// pool.execute(|| println!("sent"))?;
+    /// let unstarted = pool.shutdown_now();
+    /// assert_eq!(unstarted.len(), 1);
+    /// unstarted.into_iter().for_each(|task| task.run());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn shutdown_now(&self) -> Vec<UnstartedTask> {
         let scheduler = &self.0.scheduler;
         scheduler.shutdown_now().into_iter().map(|job| UnstartedTask::new(scheduler, job)).collect()
@@ -289,6 +356,16 @@ impl ThreadPoolExecutor {
     ///
     /// At the time limit it hands back what is still queued, asks running tasks to stop, and
     /// returns. On one of the pool's own workers it does not wait.
+    ///
+    /// ```
+    /// let pool = crewpool::ThreadPoolExecutor::builder("mail")
+    ///     .await_termination_timeout(std::time::Duration::from_secs(60))
+    ///     .build()?;
+    /// pool.execute(|| println!("sent"))?;
+    /// let report = pool.close();
+    /// assert!(report.terminated && report.unstarted.is_empty(), "{report}");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn close(&self) -> ShutdownReport {
         let report = finish_closing(&self.0.scheduler, self.0.scheduler.begin_closing());
         // A worker did not wait, so the last clone still has to.

@@ -1,5 +1,7 @@
 //! Counters that are split by a reason.
 
+use std::fmt;
+
 /// What was done with a submission that found no room: the `policy` label.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Remedy {
@@ -27,7 +29,7 @@ const REASON_LABELS: [&str; 5] =
     ["saturated", "key_limit", "shutdown", "spawn_failed", "would_deadlock"];
 
 /// Submissions that met a full or closed pool. Each is counted once, by what became of it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Rejections([[u64; REASON_LABELS.len()]; POLICY_LABELS.len()]);
 
 impl Rejections {
@@ -87,6 +89,19 @@ impl Rejections {
                 .take(reasons)
                 .map(move |(reason, n)| (policy, reason, n))
         })
+    }
+}
+
+impl fmt::Debug for Rejections {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Rejections")
+            .field("refused", &self.refused())
+            .field("ran_on_caller", &self.ran_on_caller())
+            .field("discarded", &self.discarded())
+            .field("displaced_another", &self.displaced_another())
+            .field("waited", &self.waited())
+            .field("handled", &self.handled())
+            .finish()
     }
 }
 

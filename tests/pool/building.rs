@@ -57,6 +57,7 @@ fn build_refuses_what_cannot_work_and_says_what_to_change() {
     ] {
         let error = builder.build().unwrap_err();
         assert!(error.key() == key && error.to_string().contains(advice), "{error}");
+        assert_eq!(format!("{error:?}"), error.to_string(), "as `main` prints it");
     }
 }
 

@@ -10,6 +10,7 @@ mod handles;
 mod heap;
 mod hooks;
 mod jdk;
+mod manual;
 mod memory;
 mod nesting;
 #[path = "../support/own_process.rs"]

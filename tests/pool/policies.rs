@@ -42,6 +42,7 @@ fn refusals_are_counted_apart_from_accepted_tasks() {
     pool.close();
     let stats = pool.stats();
     assert_eq!((stats.accepted, stats.completed, stats.rejected.total()), (2, 2, 3));
+    assert!(format!("{stats:?}").contains("Rejections { refused: 3, ran_on_caller: 0,"));
 }
 
 #[test]

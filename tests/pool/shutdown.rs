@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use crewpool::{JoinErrorKind, PoolState, RejectReason, TaskHandle, ThreadPoolExecutor};
 
+use crate::own_process::own_process;
 use crate::support::*;
 
 /// A running task that ends, giving true, when it is asked to stop.
@@ -158,6 +159,23 @@ fn at_its_limit_close_signals_hands_back_and_names_what_still_runs() {
     assert!(report.to_string().contains(&format!("task \"held\" from {}:{line}", file!())));
     pool.close();
     assert_eq!((pool.stats().abandoned, pool.stats().dropped.shutdown), (2, 1));
+}
+
+#[test]
+fn a_long_wait_logs_its_progress() {
+    own_process(|| {
+        let log = tempfile::NamedTempFile::new().unwrap();
+        let subscriber = tracing_subscriber::fmt().with_ansi(false);
+        subscriber.with_writer(log.reopen().unwrap()).init();
+        let pool = sized(1, 1, 4).build().unwrap();
+        let held = hold(&pool);
+        pool.execute(|| ()).unwrap();
+        let closing = from_thread(&pool, |pool| pool.close());
+        let progress = r#"to drain pool="test" queued=1 active=1 oldest=task "held" from"#;
+        eventually(progress, || std::fs::read_to_string(&log).unwrap().contains(progress));
+        drop(held);
+        assert!(closing.join().unwrap().terminated);
+    });
 }
 
 #[test]
