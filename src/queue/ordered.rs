@@ -33,6 +33,8 @@ pub(crate) struct Ordered {
     held: Levels,
     /// Only the keys that have a holder.
     keys: FxHashMap<Key, Turns>,
+    /// The thread of each `Holder::Caller` in `keys`.
+    callers: Vec<ThreadId>,
     deadlines: BTreeSet<(u64, u64)>,
 }
 
@@ -64,6 +66,10 @@ impl Ordered {
 
     pub fn holder(&self, key: Key) -> Option<Holder> {
         self.keys.get(&key).map(|turns| turns.holder)
+    }
+
+    pub fn has_caller(&self, thread: ThreadId) -> bool {
+        self.callers.contains(&thread)
     }
 
     /// The tasks behind the key's holder, if it has one.
@@ -108,6 +114,9 @@ impl Ordered {
 
     /// Gives a free key to a task that starts without being queued.
     pub fn hold(&mut self, key: Key, holder: Holder) {
+        if let Holder::Caller(thread) = holder {
+            self.callers.push(thread);
+        }
         Self::turns(&mut self.keys, key, holder);
     }
 
@@ -118,6 +127,10 @@ impl Ordered {
     /// Passes the key to the next task in line, or forgets it.
     pub fn release(&mut self, key: Key) {
         let Entry::Occupied(mut turns) = self.keys.entry(key) else { return };
+        let holder = turns.get().holder;
+        if let Some(at) = self.callers.iter().position(|&caller| Holder::Caller(caller) == holder) {
+            self.callers.swap_remove(at);
+        }
         let Some((id, priority)) = turns.get_mut().waiting.pop() else {
             turns.remove();
             return;

@@ -115,6 +115,9 @@ impl Locked<'_> {
         if let Some(key) = job.plan().key {
             self.front.ordered.hold(key, Holder::Task(id));
         }
+        if job.plan().deadline.is_some() {
+            self.back.timer.starting.push(seat);
+        }
         (id, self.front.start(self.pool, seat, id, job, self.now).job)
     }
 

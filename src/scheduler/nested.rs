@@ -1,7 +1,8 @@
 //! Keeps a pool from deadlocking on itself when its own tasks join or submit.
 //!
 //! A worker runs what it would wait for, if it may. Otherwise it *stalls*: it records its need, and
-//! waits only if some chain of needs leads to a thread that is not itself waiting.
+//! waits only if some chain of needs leads to a thread that is not itself waiting. A submitter that
+//! holds a key while it runs its own task stalls likewise, since workers may be waiting for it.
 
 use std::cell::Cell;
 use std::sync::Arc;
@@ -14,7 +15,8 @@ use super::seat::{SeatIndex, Started};
 use super::state::Scheduler;
 use crate::queue::Holder;
 use crate::stats::Shortage;
-use crate::sync::{thread, thread_local};
+use crate::sync::thread::{self, ThreadId};
+use crate::sync::thread_local;
 use crate::task::{Plan, RESOLVED};
 use crate::wait::{Handoff, Latch, Limit, block_until};
 
@@ -92,8 +94,15 @@ pub(super) enum Stall {
     /// Wait, and look again when this is filled.
     Until(Arc<Handoff<()>>),
     Forever,
-    /// An ordinary wait will do.
+    /// Nothing in the pool can be waiting for this thread, so an ordinary wait will do.
     NotAWorker,
+}
+
+/// A thread that the pool's tasks can be waiting for.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Party {
+    Worker(SeatIndex),
+    Caller(ThreadId),
 }
 
 struct Stalled {
@@ -104,23 +113,32 @@ struct Stalled {
 }
 
 #[derive(Default)]
-pub(super) struct Stalls(FxHashMap<SeatIndex, Stalled>);
+pub(super) struct Stalls(FxHashMap<Party, Stalled>);
 
 impl Stalls {
     pub fn for_room(&self) -> usize {
         self.0.values().filter(|stalled| matches!(stalled.need, Need::Room(_))).count()
+    }
+
+    pub fn next_deadline(&self) -> Option<u64> {
+        let deadline = |stalled: &Stalled| match stalled.need {
+            Need::Room(plan) => plan.deadline,
+            Need::Task(_) => None,
+        };
+        self.0.values().filter_map(deadline).min()
     }
 }
 
 /// Who must move before a need is met.
 #[derive(PartialEq, Eq)]
 enum Blocker {
-    /// Nobody: the worker can go on.
+    /// Nobody: the stalled thread can go on.
     Nobody,
-    /// Someone who is not a worker: a submitter, or whoever resumes the pool.
+    /// Someone who does not wait for the pool, such as whoever resumes it.
     Outsider,
-    Worker(SeatIndex),
+    Party(Party),
     AnyOtherWorker,
+    AnyOtherWorkerOr(Holder),
     /// The queue holds only tasks behind keys, so an idle worker is no help: this holder must
     /// finish, or one that those tasks wait for.
     AnyKeyHolder(Holder),
@@ -183,20 +201,20 @@ impl Locked<'_> {
         Nesting::may_deepen() && self.key_holder(plan).is_none() && !(is_worker && self.is_paused())
     }
 
+    fn own_party(&self) -> Option<Party> {
+        own_seat(self.pool).map(Party::Worker).or_else(|| {
+            let thread = is_inside_a_task_of(self.pool).then(|| thread::current().id())?;
+            self.front.ordered.has_caller(thread).then_some(Party::Caller(thread))
+        })
+    }
+
     pub fn stall(&mut self, need: Need) -> Stall {
-        let Some(seat) = own_seat(self.pool) else {
-            let holder = match need {
-                Need::Task(id) => Some(self.next_toward(id)),
-                Need::Room(plan) => self.key_holder(plan),
-            };
-            let is_own_key = holder == Some(Holder::Caller(thread::current().id()));
-            return if is_own_key { Stall::Forever } else { Stall::NotAWorker };
-        };
+        let Some(party) = self.own_party() else { return Stall::NotAWorker };
         let resumed = Handoff::new();
-        let stalled =
-            Stalled { need, may_nest: Nesting::may_deepen(), resumed: Some(resumed.clone()) };
-        self.front.stalls.0.insert(seat, stalled);
-        if self.can_go_on(seat, &mut FxHashSet::default()) {
+        let may_nest = matches!(party, Party::Worker(_)) && Nesting::may_deepen();
+        let stalled = Stalled { need, may_nest, resumed: Some(resumed.clone()) };
+        self.front.stalls.0.insert(party, stalled);
+        if self.can_go_on(party, &mut FxHashSet::default()) {
             return Stall::Until(resumed);
         }
         self.end_stall();
@@ -204,44 +222,56 @@ impl Locked<'_> {
     }
 
     pub fn end_stall(&mut self) {
-        if let Some(seat) = own_seat(self.pool) {
-            self.front.stalls.0.remove(&seat);
+        if !self.front.stalls.0.is_empty()
+            && let Some(party) = self.own_party()
+        {
+            self.front.stalls.0.remove(&party);
         }
     }
 
-    /// Resumes the stalled workers that can now go on, or now never will.
+    /// Resumes the stalled threads that can now go on, or now never will.
     pub fn review_stalls(&mut self) {
         if self.front.stalls.0.is_empty() {
             return;
         }
         let open = self.front.stalls.0.iter().filter(|(_, stalled)| stalled.resumed.is_some());
-        for seat in open.map(|(&seat, _)| seat).collect::<Vec<_>>() {
-            let stalled = &self.front.stalls.0[&seat];
+        for party in open.map(|(&party, _)| party).collect::<Vec<_>>() {
+            let stalled = &self.front.stalls.0[&party];
             if matches!(stalled.need, Need::Task(id) if self.next_toward(id) == Holder::Task(id) && !self.is_ready(id))
             {
-                // It has started or ended. A cycle through it is found by the last worker to stall.
-                self.front.stalls.0.entry(seat).and_modify(|stalled| stalled.resumed = None);
+                // It has started or ended. A cycle through it is found by the last thread to stall.
+                self.front.stalls.0.entry(party).and_modify(|stalled| stalled.resumed = None);
             } else if (self.blocker(stalled) == Blocker::Nobody
-                || !self.can_go_on(seat, &mut FxHashSet::default()))
+                || !self.can_go_on(party, &mut FxHashSet::default()))
                 && let Some(resumed) =
-                    self.front.stalls.0.remove(&seat).and_then(|stalled| stalled.resumed)
+                    self.front.stalls.0.remove(&party).and_then(|stalled| stalled.resumed)
             {
                 self.later.wakeups.add(resumed.fill(()));
             }
         }
     }
 
-    fn can_go_on(&self, seat: SeatIndex, seen: &mut FxHashSet<SeatIndex>) -> bool {
-        let Some(stalled) = self.front.stalls.0.get(&seat) else { return true };
-        seen.insert(seat) && self.can_move(self.blocker(stalled), seen)
+    fn can_go_on(&self, party: Party, seen: &mut FxHashSet<Party>) -> bool {
+        let Some(stalled) = self.front.stalls.0.get(&party) else { return true };
+        seen.insert(party) && self.can_move(self.blocker(stalled), seen)
     }
 
-    fn can_move(&self, blocker: Blocker, seen: &mut FxHashSet<SeatIndex>) -> bool {
+    fn can_move(&self, blocker: Blocker, seen: &mut FxHashSet<Party>) -> bool {
         match blocker {
             Blocker::Nobody | Blocker::Outsider => true,
-            Blocker::Worker(other) => self.can_go_on(other, seen),
+            Blocker::Party(other) => self.can_go_on(other, seen),
             Blocker::AnyOtherWorker => {
-                self.front.seats.iter().any(|(other, _)| self.can_go_on(other, seen))
+                // With no worker at all, one is yet to be spawned.
+                self.front.seats.is_empty()
+                    || self
+                        .front
+                        .seats
+                        .iter()
+                        .any(|(seat, _)| self.can_go_on(Party::Worker(seat), seen))
+            }
+            Blocker::AnyOtherWorkerOr(holder) => {
+                self.can_move(Blocker::AnyOtherWorker, seen)
+                    || self.can_move(self.blocker_of(holder, false), seen)
             }
             Blocker::AnyKeyHolder(own) => std::iter::once(own)
                 .chain(self.front.ordered.awaited_holders())
@@ -252,6 +282,7 @@ impl Locked<'_> {
     fn blocker(&self, stalled: &Stalled) -> Blocker {
         match stalled.need {
             Need::Task(id) => self.blocker_of(self.next_toward(id), stalled.may_nest),
+            Need::Room(plan) if plan.deadline.is_some_and(|at| at <= self.now) => Blocker::Nobody,
             Need::Room(plan) => {
                 match (self.room_for(plan, !self.back.spawn_failing), self.key_holder(plan)) {
                     (Room::NewThread | Room::Queue | Room::None(Shortage::ShutDown), _) => {
@@ -267,10 +298,8 @@ impl Locked<'_> {
                     {
                         Blocker::AnyKeyHolder(holder)
                     }
-                    (_, Some(holder)) if self.blocker_of(holder, false) == Blocker::Outsider => {
-                        Blocker::Outsider
-                    }
-                    _ => Blocker::AnyOtherWorker,
+                    (_, Some(holder)) => Blocker::AnyOtherWorkerOr(holder),
+                    (_, None) => Blocker::AnyOtherWorker,
                 }
             }
         }
@@ -288,6 +317,10 @@ impl Locked<'_> {
             Holder::Task(id) => seat.frames.iter().any(|frame| frame.id == id),
             Holder::Caller(thread) => seat.thread == Some(thread),
         });
-        running.map_or(Blocker::Outsider, |(seat, _)| Blocker::Worker(seat))
+        match (running, holder) {
+            (Some((seat, _)), _) => Blocker::Party(Party::Worker(seat)),
+            (None, Holder::Caller(thread)) => Blocker::Party(Party::Caller(thread)),
+            (None, Holder::Task(_)) => Blocker::Outsider,
+        }
     }
 }

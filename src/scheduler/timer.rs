@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::events;
 use super::locked::Locked;
+use super::seat::SeatIndex;
 use super::state::Scheduler;
 use crate::sync::{nanos, thread};
 use crate::task::{Job, JoinErrorKind};
@@ -15,7 +16,14 @@ use crate::wait::{Handoff, Limit};
 const LINGER: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
-pub(super) enum Timer {
+pub(super) struct Timer {
+    thread: Watcher,
+    /// Seats whose first task has a deadline, which a slow `on_thread_start` could outlast.
+    pub starting: Vec<SeatIndex>,
+}
+
+#[derive(Default)]
+enum Watcher {
     #[default]
     Absent,
     /// It will look at the deadlines before it sleeps.
@@ -28,12 +36,29 @@ pub(super) enum Timer {
 
 impl Locked<'_> {
     pub fn expire(&mut self) {
+        if !self.back.timer.starting.is_empty() {
+            self.requeue_late_firsts();
+        }
         while let Some((deadline, id)) = self.front.ordered.next_deadline()
             && deadline <= self.now
         {
             self.drop_queued(id, JoinErrorKind::Expired);
         }
         self.expire_waiters();
+    }
+
+    fn first_deadline(&self, seat: SeatIndex) -> Option<u64> {
+        self.front.seats.get(seat)?.first.as_ref()?.plan().deadline
+    }
+
+    fn requeue_late_firsts(&mut self) {
+        for seat in std::mem::take(&mut self.back.timer.starting) {
+            match self.first_deadline(seat) {
+                Some(deadline) if deadline <= self.now => self.requeue_first(seat),
+                Some(_) => self.back.timer.starting.push(seat),
+                None => {}
+            }
+        }
     }
 
     /// Counts a task that was late before it got in. It takes no place and displaces nothing.
@@ -46,20 +71,23 @@ impl Locked<'_> {
 
     fn next_deadline(&self) -> Option<u64> {
         let queued = self.front.ordered.next_deadline().map(|(deadline, _)| deadline);
-        queued.into_iter().chain(self.back.waiters.next_deadline()).min()
+        let firsts = self.back.timer.starting.iter().filter_map(|&seat| self.first_deadline(seat));
+        let waiting =
+            [queued, self.back.waiters.next_deadline(), self.front.stalls.next_deadline()];
+        waiting.into_iter().flatten().chain(firsts).min()
     }
 
     /// Makes sure that the timer wakes by the next deadline, and leaves with the pool.
     pub fn arm_timer(&mut self) {
         let due = if self.is_drained() { Some(0) } else { self.next_deadline() };
-        match (&self.back.timer, due) {
-            (Timer::Absent, Some(1..)) => self.later.start_timer = true,
-            (Timer::Asleep { until, alarm }, Some(due)) if due < *until => {
+        match (&self.back.timer.thread, due) {
+            (Watcher::Absent, Some(1..)) => self.later.start_timer = true,
+            (Watcher::Asleep { until, alarm }, Some(due)) if due < *until => {
                 self.later.wakeups.add(alarm.fill(()))
             }
             _ => return,
         }
-        self.back.timer = Timer::Awake;
+        self.back.timer.thread = Watcher::Awake;
     }
 }
 
@@ -70,7 +98,7 @@ impl Scheduler {
         if let Err(error) = builder.spawn(move || pool.watch_deadlines()) {
             // Upkeep expires tasks meanwhile, and tries again.
             let mut pool = self.lock();
-            pool.back.timer = Timer::Absent;
+            pool.back.timer.thread = Watcher::Absent;
             pool.front.ledger.spawn_failures += 1;
             let is_news = pool.front.ledger.spawn_failures.is_power_of_two();
             drop(pool);
@@ -85,15 +113,15 @@ impl Scheduler {
         loop {
             let alarm = Handoff::new();
             let sleep = self.locked(|pool| {
-                pool.back.timer = Timer::Awake;
+                pool.back.timer.thread = Watcher::Awake;
                 pool.catch_up();
                 let next = pool.next_deadline();
                 if pool.is_drained() || (next.is_none() && has_lingered) {
-                    pool.back.timer = Timer::Absent;
+                    pool.back.timer.thread = Watcher::Absent;
                     return None;
                 }
                 let until = next.unwrap_or(pool.now.saturating_add(nanos(LINGER)));
-                pool.back.timer = Timer::Asleep { until, alarm: alarm.clone() };
+                pool.back.timer.thread = Watcher::Asleep { until, alarm: alarm.clone() };
                 Some((
                     Limit::after(Duration::from_nanos(until.saturating_sub(pool.now))),
                     next.is_none(),
