@@ -1,0 +1,271 @@
+//! Every feature, policy and form of submission at once, from several threads, while the pool is
+//! resized, paused and shut down. A seed fixes what each thread does, not how they interleave.
+
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::Duration;
+
+use crewpool::JoinErrorKind::{self, *};
+use crewpool::RejectionPolicy::DiscardOldest;
+use crewpool::{PoolConfig, QueueCapacity, TaskHandle, ThreadPoolExecutor};
+use fastrand::Rng;
+
+use crate::support::*;
+use crate::{DISTANT, POLICIES, PRIORITIES, fail, with_options};
+
+const PRODUCERS: usize = 3;
+const TASKS_EACH: usize = 100;
+const KEYS: usize = 3;
+const MOST_THREADS: usize = 6;
+
+/// What became of one task.
+#[derive(Default)]
+struct Record {
+    runs: AtomicU64,
+    is_released: AtomicBool,
+    /// The pool has said that it will never start, or never got it.
+    is_doomed: AtomicBool,
+}
+
+#[derive(Default)]
+struct KeyState {
+    is_running: bool,
+    /// The latest task of each producer to have started.
+    latest: [Option<usize>; PRODUCERS],
+}
+
+#[derive(Default)]
+struct Ledger {
+    records: Mutex<Vec<Arc<Record>>>,
+    keys: [Mutex<KeyState>; KEYS],
+    /// Tasks write here, since the pool would swallow a failed assertion.
+    breaches: Mutex<Vec<String>>,
+    /// The producers' progress.
+    submitted: AtomicUsize,
+    refused: AtomicU64,
+    panics: AtomicU64,
+}
+
+#[derive(Clone)]
+struct Trial {
+    pool: ThreadPoolExecutor,
+    ledger: Arc<Ledger>,
+}
+
+type Submitted = (Arc<Record>, TaskHandle<()>);
+
+fn micros(random: &mut Rng, most: u64) -> Duration {
+    Duration::from_micros(random.u64(1..=most))
+}
+
+fn shuffle(config: &mut PoolConfig, random: &mut Rng) {
+    config.max_threads = random.usize(1..=MOST_THREADS);
+    config.core_threads = random.usize(..=config.max_threads);
+    config.rejection_policy = random.choice(POLICIES).unwrap();
+    config.eager_growth = random.bool();
+    let least = usize::from(config.rejection_policy == DiscardOldest);
+    config.queue_capacity = match random.u8(..8) {
+        0 if config.eager_growth => QueueCapacity::Unbounded,
+        0..3 => least.into(),
+        _ => random.usize(1..12).into(),
+    };
+    config.max_queued_per_key = random.bool().then(|| random.usize(..4));
+    config.start_deadline = (random.u8(..6) == 0).then(|| micros(random, 2000));
+    config.keep_alive = micros(random, 500);
+    (config.allow_core_timeout, config.prestart) = (random.bool(), random.bool());
+}
+
+impl Trial {
+    fn check(&self, holds: bool, breach: &str) {
+        if !holds {
+            self.ledger.breaches.lock().unwrap().push(breach.to_owned());
+        }
+    }
+
+    /// `turn` is a producer and its count of tasks. A task that a task submits has none.
+    fn submit(&self, random: &mut Rng, turn: Option<(usize, usize)>) -> Option<Submitted> {
+        let record = Arc::new(Record::default());
+        self.ledger.records.lock().unwrap().push(record.clone());
+        let key = random.bool().then(|| random.u8(..KEYS as u8));
+        let (trial, own, mut forked) = (self.clone(), record.clone(), random.fork());
+        let release = OnDrop::new({
+            let record = record.clone();
+            move || record.is_released.store(true, SeqCst)
+        });
+        let task = move || {
+            let _release = release;
+            own.runs.fetch_add(1, SeqCst);
+            trial.run(&mut forked, key, turn);
+        };
+
+        let deadline = match random.u8(..10) {
+            0 => Some(Duration::ZERO),
+            1 => Some(DISTANT),
+            2 => Some(micros(random, 500)),
+            _ => None,
+        };
+        let priority = random.choice(PRIORITIES).unwrap();
+        let options = match (key, random.bool()) {
+            (None, true) => self.pool.task(),
+            _ => with_options(self.pool.task(), priority, key, deadline),
+        };
+        let submitted = match random.u8(..10) {
+            0 => options.try_submit(task),
+            1 => options.submit_timeout(task, micros(random, 200)),
+            // A task that blocked on this future would hide its wait from the pool.
+            2 if turn.is_some() => futures_lite::future::block_on(options.submit_async(task)),
+            _ => options.submit(task),
+        };
+        let Ok(handle) = submitted else {
+            self.ledger.refused.fetch_add(1, SeqCst);
+            record.is_doomed.store(true, SeqCst);
+            return None;
+        };
+        Some((record, handle))
+    }
+
+    fn run(&self, random: &mut Rng, key: Option<u8>, turn: Option<(usize, usize)>) {
+        let key = key.map(|key| &self.ledger.keys[usize::from(key)]);
+        if let Some(mut key) = key.map(|key| key.lock().unwrap()) {
+            self.check(!std::mem::replace(&mut key.is_running, true), "a key ran twice at once");
+            if let Some((producer, turn)) = turn {
+                let before = key.latest[producer].replace(turn);
+                self.check(before < Some(turn), "a key ran out of order");
+            }
+        }
+        match random.u8(..10) {
+            0 => thread::sleep(micros(random, 200)),
+            1 | 2 => self.submit(random, None).into_iter().for_each(|inner| self.join(inner)),
+            _ => {}
+        }
+        key.into_iter().for_each(|key| key.lock().unwrap().is_running = false);
+        if random.u8(..12) == 0 {
+            self.ledger.panics.fetch_add(1, SeqCst);
+            fail();
+        }
+    }
+
+    fn join(&self, (record, handle): Submitted) {
+        let kind: Option<JoinErrorKind> = handle.join().err().map(|error| error.kind());
+        match kind {
+            // The task stays in the pool, and is only checked at the end.
+            Some(WouldDeadlock) => {}
+            None | Some(Panicked) => self.check(
+                record.runs.load(SeqCst) == 1 && record.is_released.load(SeqCst),
+                "a result came before its task had run and been dropped",
+            ),
+            Some(_) => record.is_doomed.store(true, SeqCst),
+        }
+    }
+
+    fn produce(&self, producer: usize, mut random: Rng) {
+        let mut pending: Vec<Submitted> = Vec::new();
+        for turn in 0..TASKS_EACH {
+            pending.extend(self.submit(&mut random, Some((producer, turn))));
+            self.ledger.submitted.fetch_add(1, SeqCst);
+            match (random.u8(..12), pending.last()) {
+                (0, Some((record, handle))) if handle.cancel() => {
+                    record.is_doomed.store(true, SeqCst)
+                }
+                (1, Some(_)) => self.join(pending.swap_remove(random.usize(..pending.len()))),
+                _ => {}
+            }
+        }
+        pending.into_iter().for_each(|task| self.join(task));
+    }
+
+    /// Stops halfway through the producers' work or at its end, and leaves the pool unpaused.
+    fn meddle(&self, random: &mut Rng) {
+        let (pool, total) = (&self.pool, PRODUCERS * TASKS_EACH);
+        let stop_at = random.usize(total / 2..=total);
+        // Bounded, so that a later change cannot hide a wake-up that was lost.
+        for _ in 0..random.usize(..40) {
+            match random.u8(..4) {
+                0 => pool.pause(),
+                1 => pool.resume(),
+                _ => {
+                    let fixed = random.fork();
+                    pool.reconfigure(|config| shuffle(config, &mut fixed.clone())).unwrap();
+                }
+            }
+            let stats = pool.stats();
+            let placed =
+                stats.completed + stats.dropped.total() + (stats.queued + stats.active) as u64;
+            self.check(placed <= stats.accepted, "a task was counted twice");
+            self.check(stats.threads <= MOST_THREADS, "there were too many threads");
+            thread::sleep(micros(random, 200));
+        }
+        pool.resume();
+        eventually("the producers get on", || self.ledger.submitted.load(SeqCst) >= stop_at);
+        let ending = random.u8(..6);
+        if ending < 3 && random.bool() {
+            pool.pause();
+        }
+        match ending {
+            0 => pool.shutdown(),
+            1 => drop(pool.shutdown_now()),
+            2 => assert!(pool.close().terminated),
+            _ => {}
+        }
+    }
+
+    fn audit(&self, seed: u64) {
+        let (ledger, stats) = (&self.ledger, self.pool.stats());
+        assert_eq!(*ledger.breaches.lock().unwrap(), [""; 0], "seed {seed}");
+        let records = ledger.records.lock().unwrap();
+        for record in records.iter() {
+            eventually("every closure is dropped", || record.is_released.load(SeqCst));
+            let allowed = u64::from(!record.is_doomed.load(SeqCst));
+            assert!(record.runs.load(SeqCst) <= allowed, "seed {seed}: a task ran once too often");
+        }
+        let runs: u64 = records.iter().map(|record| record.runs.load(SeqCst)).sum();
+        let by = stats.rejected;
+        assert_eq!(
+            [records.len() as u64, runs, ledger.refused.load(SeqCst), ledger.panics.load(SeqCst)],
+            [
+                stats.accepted + by.refused() + by.discarded() + by.ran_on_caller(),
+                stats.completed + by.ran_on_caller(),
+                by.refused(),
+                stats.failed.panicked,
+            ],
+            "seed {seed}: submitted, run, refused and panicked, by {stats:#?}"
+        );
+        assert_balanced(&self.pool);
+        assert_eq!(by.displaced_another(), stats.dropped.evicted, "seed {seed}");
+        let left = [stats.threads, stats.queued, stats.active_keys, stats.blocked_submitters];
+        assert_eq!(left, [0; 4], "seed {seed}");
+    }
+}
+
+#[test]
+fn the_guarantees_hold_with_everything_mixed() {
+    let seeds = std::env::var("CREWPOOL_SEEDS").map_or(150, |seeds| seeds.parse().unwrap());
+    let mut paths_taken = [0; 9];
+    for seed in 0..seeds {
+        let _guard = fail_if_hung();
+        let (mut random, mut config) = (Rng::with_seed(seed), PoolConfig::default());
+        shuffle(&mut config, &mut random);
+        let pool = ThreadPoolExecutor::builder("mixed").config(config).build().unwrap();
+        let trial = &Trial { pool, ledger: Arc::default() };
+        thread::scope(|scope| {
+            for producer in 0..PRODUCERS {
+                let random = random.fork();
+                scope.spawn(move || trial.produce(producer, random));
+            }
+            trial.meddle(&mut random);
+        });
+        assert!(trial.pool.close().terminated);
+        trial.audit(seed);
+
+        let (by, dropped) = (trial.pool.stats().rejected, trial.pool.stats().dropped);
+        let taken = [
+            [by.refused(), by.ran_on_caller(), by.discarded()],
+            [by.displaced_another(), by.waited(), dropped.cancelled],
+            [dropped.evicted, dropped.expired, dropped.shutdown],
+        ];
+        paths_taken.iter_mut().zip(taken.as_flattened()).for_each(|(sum, count)| *sum += count);
+    }
+    assert!(!paths_taken.contains(&0), "the trials miss a path: {paths_taken:?}");
+}
