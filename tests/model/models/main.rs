@@ -1,0 +1,15 @@
+//! The real scheduler, run by shuttle under many seeded schedules. Each model is named after the
+//! guarantee that it checks. A lost wake-up shows as a deadlock, or as work left over at rest.
+
+mod any_mix;
+mod blocking_queue;
+mod explore;
+mod handles;
+mod nesting;
+mod ordering;
+mod resizing;
+mod shutdown;
+mod spawning;
+mod support;
+mod waiters;
+mod waking;

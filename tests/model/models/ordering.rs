@@ -1,0 +1,145 @@
+//! Pause, keys and deadlines: the tasks that may not start yet, or any more.
+
+use crewpool::{JoinErrorKind, RejectionPolicy};
+
+use crate::support::*;
+
+#[test]
+fn a_paused_pool_starts_nothing_and_resume_starts_everything() {
+    check(|| {
+        let pool = builder(2, 2, 4).prestart(maybe()).allow_core_timeout(true).build().unwrap();
+        let submit = || meeting(2).for_each(|task| pool.execute(task).unwrap());
+        let started = |stats: crewpool::Stats| stats.completed + stats.active as u64;
+        let ((), at_pause) = race(submit, || (pool.pause(), started(pool.stats())).1);
+        come_to_rest();
+        // A task that was given a new thread before the pause is counted once that thread exists.
+        let settled = pool.stats();
+        assert!(started(settled.clone()) <= at_pause + 1);
+        assert_eq!(started(settled.clone()) + settled.queued as u64, 2);
+        race(|| advance(TICK), || pool.resume());
+        assert_eq!(finish(&pool).completed, 2);
+    });
+}
+
+#[test]
+#[ignore = "fails until the scheduler is fixed"]
+fn a_task_accepted_for_an_idle_worker_gets_one_even_if_that_retires_in_a_pause() {
+    check(|| {
+        let pool = pool(1, 2, 0);
+        meeting(2).for_each(|task| pool.execute(task).unwrap());
+        come_to_rest();
+        meeting(2).for_each(|task| pool.execute(task).unwrap());
+        pool.pause();
+        race(|| advance(TICK), || pool.resume());
+        assert_eq!(finish(&pool).completed, 4);
+    });
+}
+
+#[test]
+fn no_queued_task_starts_once_pause_has_returned() {
+    check(|| {
+        let pool = pool(1, 1, 4);
+        let held = hold(&pool);
+        (0..3).for_each(|_| pool.execute(dawdle).unwrap());
+        drop(held);
+        pool.pause();
+        let queued = pool.stats().queued;
+        come_to_rest();
+        assert_eq!(pool.stats().queued, queued);
+        if maybe() {
+            pool.resume()
+        } else {
+            pool.shutdown()
+        }
+        assert_eq!(finish(&pool).completed, 4);
+    });
+}
+
+#[test]
+fn tasks_of_one_key_run_in_order_and_one_at_a_time() {
+    check(|| {
+        let policy = any_of(&[RejectionPolicy::Block, RejectionPolicy::CallerRuns]);
+        let pool = builder(2, 2, any_of(&[0, 1, 4])).rejection_policy(policy);
+        let (pool, ended) =
+            (pool.max_queued_per_key(any_of(&[1, 4])).build().unwrap(), Runs::default());
+        let submit_turn = |turn| {
+            let ended = ended.clone();
+            pool.task().key("key").execute(move || {
+                assert_eq!(ended.count(), turn);
+                dawdle();
+                ended.add();
+            })
+        };
+        race(
+            || (0..3).try_for_each(submit_turn).unwrap(),
+            || (0..2).try_for_each(|_| pool.execute(dawdle)).unwrap(),
+        );
+        finish(&pool);
+        assert_eq!(ended.count(), 3);
+    });
+}
+
+#[test]
+fn a_cancelled_task_passes_its_key_on() {
+    check(|| {
+        let (pool, runs) = (builder(2, 2, 4).prestart(true).build().unwrap(), Runs::default());
+        let handles = [(); 3].map(|()| pool.task().key("key").submit(runs.task()).unwrap());
+        let (first, second) = race(|| handles[0].cancel(), || handles[1].cancel());
+        finish(&pool);
+        assert_eq!(runs.count(), 3 - u64::from(first) - u64::from(second));
+    });
+}
+
+#[test]
+fn a_task_runs_or_expires_but_not_both() {
+    check(|| {
+        let (pool, runs) = (pool(1, 1, 2), Runs::default());
+        let held = maybe().then(|| hold(&pool));
+        let handle = pool.task().start_deadline(TICK).submit(runs.task()).unwrap();
+        race(|| drop(held), || advance(TICK));
+        let end = outcome(handle);
+        assert_eq!(finish(&pool).dropped.expired, 1 - runs.count());
+        assert_eq!(end, if runs.count() == 1 { Ok(()) } else { Err(JoinErrorKind::Expired) });
+    });
+}
+
+#[test]
+fn a_task_expires_on_time_while_every_worker_is_stuck() {
+    check(|| {
+        let pool = builder(1, 1, 1).rejection_policy(RejectionPolicy::Block).build().unwrap();
+        let held = hold(&pool);
+        let late = pool.task().start_deadline(TICK * 5).submit(|| ()).unwrap();
+        // This one waits for room, and the timer may already be asleep until the later deadline.
+        let (soon, ()) = race(
+            || pool.task().start_deadline(TICK).submit(|| ()).unwrap(),
+            || (come_to_rest(), advance(TICK)).1,
+        );
+        assert_eq!((outcome(soon), late.is_finished()), (Err(JoinErrorKind::Expired), false));
+        come_to_rest();
+        advance(TICK * 4);
+        assert_eq!(outcome(late), Err(JoinErrorKind::Expired));
+        drop(held);
+        assert_eq!(finish(&pool).dropped.expired, 2);
+    });
+}
+
+#[test]
+fn a_deadline_is_not_lost_to_a_timer_that_is_leaving() {
+    check(|| {
+        let pool = pool(1, 1, 2);
+        let held = hold(&pool);
+        let submit = || pool.task().start_deadline(TICK).submit(|| ()).unwrap();
+        submit();
+        come_to_rest();
+        advance(TICK);
+        come_to_rest();
+        // Long enough for the timer's thread to give up.
+        advance(TICK * 60);
+        let handle = submit();
+        come_to_rest();
+        advance(TICK);
+        assert_eq!(outcome(handle), Err(JoinErrorKind::Expired));
+        drop(held);
+        finish(&pool);
+    });
+}

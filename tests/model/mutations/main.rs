@@ -1,0 +1,1 @@
+//! Breaks the protocol in a copy of the source.
