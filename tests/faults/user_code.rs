@@ -74,7 +74,6 @@ impl Wake for Code {
 /// A waker that owns a value, and so may be the one to drop it.
 struct Owning(#[expect(dead_code, reason = "only its destructor matters")] OnDrop);
 
-#[expect(clippy::manual_noop_waker, reason = "it has a destructor")]
 impl Wake for Owning {
     fn wake(self: Arc<Self>) {}
 }
