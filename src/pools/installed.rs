@@ -75,7 +75,7 @@ impl Drop for InstalledPools {
 }
 
 /// Why a call of an `#[offload]` function did not become a task.
-#[derive(Debug, thiserror::Error)]
+#[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum OffloadError {
     /// The pool refused the task, which this holds.
@@ -83,6 +83,7 @@ pub enum OffloadError {
     Rejected(#[from] Rejected),
     /// The installed set has no pool of this name.
     #[error("there is no pool {pool:?}; declare it, or use one of {}", list(known))]
+    #[non_exhaustive]
     UnknownPool {
         /// The name in the attribute.
         pool: &'static str,
@@ -94,6 +95,13 @@ pub enum OffloadError {
         "no pools are installed; call `Pools::install` first, and keep the guard that it returns"
     )]
     NotInstalled,
+}
+
+/// `main` prints a returned error with `Debug`.
+impl std::fmt::Debug for OffloadError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        std::fmt::Display::fmt(self, f)
+    }
 }
 
 /// Called by the code that `#[offload]` writes.

@@ -14,7 +14,7 @@ use tracing_subscriber::registry;
 
 use crate::capture::Capture;
 use crate::own_process::own_process;
-use crate::support::{eventually, hold, one_thread};
+use crate::support::{Log, assert_unharmed, eventually, hold, one_thread, panic_quietly};
 
 /// Passes the name of each callback to its hook.
 struct Hooked<F>(F);
@@ -67,11 +67,6 @@ fn exercise(pool: &ThreadPoolExecutor) {
         (stats.accepted, stats.completed, stats.dropped.total(), stats.failed.total()),
         (5, 3, 2, 1)
     );
-}
-
-/// Without the panic hook's report.
-fn panic_quietly() {
-    std::panic::resume_unwind(Box::new("on purpose"));
 }
 
 #[test]
@@ -166,5 +161,28 @@ fn a_subscriber_may_call_back_into_the_pools() {
         registry().with(Hooked(hook)).init();
         exercise(pool.get_or_init(watched_pool));
         assert!(CALLS.load(SeqCst) > 20);
+    });
+}
+
+#[test]
+fn a_subscriber_may_submit_to_the_pool_that_called_it() {
+    own_process(|| {
+        static ARMED: Mutex<Option<(&str, ThreadPoolExecutor)>> = Mutex::new(None);
+        let log = Log::new();
+        let ran = log.clone();
+        let hook = move |callback: &str| {
+            let armed = ARMED.lock().unwrap().take_if(|(wanted, _)| *wanted == callback);
+            armed.inspect(|(callback, pool)| pool.execute(ran.task(*callback)).unwrap());
+        };
+        registry().with(Hooked(hook)).init();
+        for callback in CALLBACKS {
+            let pool = one_thread("io", 4).build().unwrap();
+            *ARMED.lock().unwrap() = Some((callback, pool.clone()));
+            pool.submit(|| ()).unwrap().join().unwrap();
+            pool.pause();
+            pool.resume();
+            assert_unharmed(&pool);
+        }
+        assert_eq!(log.entries(), CALLBACKS);
     });
 }
