@@ -236,6 +236,7 @@ impl ExecutorBuilder {
     pub fn build(mut self) -> Result<ThreadPoolExecutor, ConfigError> {
         self.config.set_threads(self.core_threads, self.max_threads);
         self.config.validate(&self.name)?;
+        self.hooks.after_spawn = Some(crate::telemetry::ensure_monitor);
         Ok(ThreadPoolExecutor::start(
             Scheduler::new(self.name.into(), self.config, self.hooks),
             self.handler,

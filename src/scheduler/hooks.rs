@@ -18,6 +18,8 @@ pub(crate) struct Hooks {
     pub on_thread_stop: Option<Box<ThreadHook>>,
     pub around_task: Option<Box<AroundTask>>,
     pub on_failure: Option<Box<FailureHandler>>,
+    /// The crate's own: a thread has just started, so one that could not before may now.
+    pub after_spawn: Option<fn()>,
 }
 
 impl Drop for Hooks {

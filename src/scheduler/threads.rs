@@ -93,7 +93,10 @@ impl Scheduler {
                 Some(_) => Some(pool.roll_back(seat)),
             }
         });
-        let Some((job, is_news)) = rolled_back else { return Ok(()) };
+        let Some((job, is_news)) = rolled_back else {
+            self.hooks.after_spawn.inspect(|hook| hook());
+            return Ok(());
+        };
         let error = error.unwrap_or_else(never_ran);
         if is_news {
             events::spawn_failed(&self.name, &error);

@@ -7,7 +7,7 @@ mod registry;
 
 #[cfg(feature = "prometheus")]
 pub(crate) use catalogue::{bucket_bounds, histogram_names, metric_names};
-pub(crate) use monitor::register;
+pub(crate) use monitor::{ensure_monitor, register};
 #[cfg(feature = "prometheus")]
 pub(crate) use publisher::between_publishes;
 #[cfg(feature = "prometheus")]

@@ -20,19 +20,19 @@ pub(crate) fn register(pool: &Arc<Scheduler>) {
         return;
     }
     registry::add(pool);
-    ensure_running();
+    ensure_monitor();
     registry::publish_pool(pool.name());
 }
 
-fn ensure_running() {
+pub(crate) fn ensure_monitor() {
     static RUNNING: AtomicBool = AtomicBool::new(false);
-    if RUNNING.swap(true, Relaxed) {
+    if cfg!(crewpool_model) || RUNNING.swap(true, Relaxed) {
         return;
     }
     if let Err(error) = thread::Builder::new().name("crewpool-monitor".into()).spawn(monitor) {
         RUNNING.store(false, Relaxed);
         contain(|| {
-            tracing::error!(target: "crewpool", %error, "could not start the monitor thread; the next pool tries again");
+            tracing::error!(target: "crewpool", %error, "could not start the monitor thread; the next new pool or worker tries again");
         });
     }
 }

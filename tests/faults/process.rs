@@ -65,6 +65,13 @@ fn a_first_pool_built_at_the_process_limit_recovers() {
             pool
         });
         meet(&pool, 2);
+        // Only the monitor, which could not start either, expires this one.
+        let held = [(); 2].map(|()| hold(&pool));
+        at_the_limit(|| {
+            let expiring = pool.task().start_deadline(MOMENT).submit(|| ()).unwrap();
+            assert_eq!(fate(expiring), JoinErrorKind::Expired);
+        });
+        drop(held);
         assert_unharmed(&pool);
     });
 }
