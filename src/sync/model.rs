@@ -14,6 +14,7 @@ pub(crate) mod thread {
 }
 
 /// Time stands still until a model moves it, so no time-out can cover for a lost wake-up.
+/// Only a brief park, which is part of the protocol and not a setting, ends by itself.
 pub mod clock {
     use std::cell::{Cell, RefCell};
     use std::time::Duration;
@@ -21,6 +22,8 @@ pub mod clock {
     use shuttle::thread::{self, Thread};
 
     use crate::sync::nanos;
+
+    const BRIEF: Duration = Duration::from_millis(1);
 
     // Shuttle runs all of a model's threads on one real thread, so they share these.
     std::thread_local! {
@@ -50,6 +53,9 @@ pub mod clock {
     }
 
     pub(crate) fn park_timeout(timeout: Duration) {
+        if timeout < BRIEF {
+            return advance(timeout);
+        }
         let (me, at) = (thread::current(), now().saturating_add(nanos(timeout)));
         ALARMS.with_borrow_mut(|alarms| alarms.push((at, me.clone())));
         thread::park();

@@ -31,7 +31,8 @@ fn cancelling_a_queued_task_frees_its_slot_at_once() {
         let queued = pool.submit(|| ()).unwrap();
         assert!(pool.execute(|| ()).is_err());
         race(|| drop(held), || queued.cancel().then(|| pool.execute(|| ()).unwrap()));
-        assert_eq!(finish(&pool).completed, 2);
+        assert_all_room_is_free(&pool, 2);
+        finish(&pool);
     });
 }
 

@@ -22,7 +22,10 @@ fn a_task_that_races_shutdown_runs_once_or_is_accounted_for() {
 #[test]
 fn nothing_is_accepted_once_shutdown_has_returned() {
     check(|| {
-        let pool = builder(1, 1, 8).prestart(true).build().unwrap();
+        let pool = pool(1, 1, 4);
+        // After a deep queue, submitters are allowed several tasks without looking at the gate.
+        assert_all_room_is_free(&pool, 5);
+        come_to_rest();
         race(
             || (0..2).for_each(|_| _ = pool.execute(|| ())),
             || {

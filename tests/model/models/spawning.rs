@@ -59,9 +59,8 @@ fn a_failed_spawn_does_not_lower_the_limit() {
         let pool = failing(builder(any_of(&[0, 2]), 2, 0), 0..1);
         _ = race(|| pool.execute(|| ()), || pool.execute(|| ()));
         retry(&pool);
-        come_to_rest();
-        meeting(2).for_each(|task| pool.execute(task).unwrap());
-        assert_eq!(finish(&pool).threads, 2);
+        assert_all_room_is_free(&pool, 2);
+        finish(&pool);
     });
 }
 

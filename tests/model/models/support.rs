@@ -103,6 +103,21 @@ pub fn outcome<T>(handle: TaskHandle<T>) -> Result<T, JoinErrorKind> {
     handle.join().map_err(|error| error.kind())
 }
 
+/// Checks that the pool comes to take exactly `places` held tasks, and to start all that it can.
+#[track_caller]
+pub fn assert_all_room_is_free(pool: &ThreadPoolExecutor, places: usize) {
+    // A pool that has been full once decides the next time without the workers' lock.
+    for _ in 0..2 {
+        come_to_rest();
+        let tasks = std::iter::repeat_with(held_task);
+        let held: Vec<_> =
+            tasks.map_while(|(hold, task)| pool.try_execute(task).ok().map(|()| hold)).collect();
+        come_to_rest();
+        let stats = pool.stats();
+        assert_eq!((held.len(), stats.active), (places, stats.max_threads));
+    }
+}
+
 /// Checks that the pool runs out of work unaided and that its counts agree, then closes it.
 ///
 /// The check comes first because closing wakes every worker, which would hide a lost wake-up.

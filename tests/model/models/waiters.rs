@@ -112,8 +112,9 @@ fn a_dropped_async_waiter_leaks_no_room_and_passes_on_its_turn() {
         assert!(poll_once(abandoned.as_mut()).is_pending());
         race(|| pool.execute(|| ()).unwrap(), || race(|| drop(held), || drop(abandoned)));
         come_to_rest();
-        pool.try_execute(|| ()).unwrap();
-        assert_eq!(finish(&pool).completed, 3 + runs.count());
+        assert_eq!(pool.stats().completed, 2 + runs.count());
+        assert_all_room_is_free(&pool, 1);
+        finish(&pool);
     });
 }
 

@@ -86,7 +86,8 @@ fn a_retiring_worker_takes_no_wake_up_with_it() {
         meeting(2).for_each(|task| pool.execute(task).unwrap());
         come_to_rest();
         race(|| advance(TICK), || meeting(2).for_each(|task| pool.execute(task).unwrap()));
-        assert_eq!(finish(&pool).completed, 4);
+        assert_all_room_is_free(&pool, 2);
+        finish(&pool);
     });
 }
 

@@ -1,0 +1,118 @@
+//! The ways in which the protocol is broken, each a substitution within one line.
+
+use crate::Mutation;
+
+pub const MUTATIONS: &[Mutation] = &[
+    Mutation {
+        fault: "a submitter does not unpark the worker that it chose",
+        file: "scheduler/admission.rs",
+        from: "sleeper.thread.unpark();",
+        to: "",
+        caught_by: "submit_then_join_on_one_thread_with_no_queue_is_never_refused",
+    },
+    Mutation {
+        fault: "a worker that found a task wakes no successor",
+        file: "scheduler/locked.rs",
+        from: "self.later.unpark.extend(self.back.call_searcher(self.pool));",
+        to: "",
+        caught_by: "tasks_that_meet_at_a_barrier_finish_on_as_many_threads",
+    },
+    Mutation {
+        fault: "a worker stays listed as searching",
+        file: "scheduler/worker.rs",
+        from: "Listed::Searching => self.back.searching -= 1,",
+        to: "Listed::Searching => {}",
+        caught_by: "no_task_waits_while_a_worker_sleeps",
+    },
+    Mutation {
+        fault: "a worker that timed out stays among the sleepers",
+        file: "scheduler/state.rs",
+        from: "Arc::ptr_eq(other, sleeper)",
+        to: "false",
+        caught_by: "a_retiring_worker_takes_no_wake_up_with_it",
+    },
+    Mutation {
+        fault: "a submitter's fast path stays open with no thread left",
+        file: "scheduler/locked.rs",
+        from: "config.core_threads.max(1)..=",
+        to: "config.core_threads..=",
+        caught_by: "the_last_worker_timing_out_strands_no_task",
+    },
+    Mutation {
+        fault: "a submitter's credit outlives a shutdown",
+        file: "scheduler/locked.rs",
+        from: "back.credit = 0;",
+        to: "",
+        caught_by: "nothing_is_accepted_once_shutdown_has_returned",
+    },
+    Mutation {
+        fault: "workers are not told of blocked submitters",
+        file: "scheduler/locked.rs",
+        from: "|| !back.waiters.is_empty()",
+        to: "",
+        caught_by: "a_freed_slot_goes_to_a_blocked_submitter_while_the_worker_is_busy",
+    },
+    Mutation {
+        fault: "workers are not told of a lowered max",
+        file: "scheduler/locked.rs",
+        from: "|| threads > config.max_threads",
+        to: "",
+        caught_by: "a_thread_above_a_lowered_max_starts_no_other_task",
+    },
+    Mutation {
+        fault: "a resize wakes nobody",
+        file: "scheduler/lifecycle.rs",
+        from: "pool.wake_all();",
+        to: "",
+        caught_by: "lowering_core_lets_sleeping_threads_time_out",
+    },
+    Mutation {
+        fault: "a failed spawn keeps its task's place",
+        file: "scheduler/threads.rs",
+        from: "self.pool.ends.free_one();",
+        to: "",
+        caught_by: "a_failed_spawn_does_not_lower_the_limit",
+    },
+    Mutation {
+        fault: "a dropped waiter's task stays in the queue",
+        file: "executor/submission.rs",
+        from: "self.scheduler.cancel(id);",
+        to: "",
+        caught_by: "a_waiter_dropped_before_its_task_starts_never_runs",
+    },
+    Mutation {
+        fault: "a cancelled task is doomed only after the lock",
+        file: "scheduler/backlog.rs",
+        from: "promise.latch().mark(DOOMED);",
+        to: "",
+        caught_by: "cancel_is_true_exactly_when_the_task_never_starts",
+    },
+    Mutation {
+        fault: "a thread parks without checking its flag again",
+        file: "wait/latch.rs",
+        from: "if done() || !limit.park()",
+        to: "if !limit.park()",
+        caught_by: "submit_then_join_on_one_thread_with_no_queue_is_never_refused",
+    },
+    Mutation {
+        fault: "a future is pending without checking its flag again",
+        file: "wait/latch.rs",
+        from: "if !self.is_set(flag) {",
+        to: "if true {",
+        caught_by: "an_awaited_handle_wakes_its_latest_waker",
+    },
+    Mutation {
+        fault: "a taker waits without checking the back lane again",
+        file: "queue/blocking.rs",
+        from: "if !back.lane.is_empty() {",
+        to: "if false {",
+        caught_by: "every_item_is_taken_once_and_in_its_putters_order",
+    },
+    Mutation {
+        fault: "takers are not told of a waiting putter",
+        file: "queue/blocking.rs",
+        from: "front.putters_wait = true;",
+        to: "",
+        caught_by: "room_goes_to_a_waiting_putter_at_once",
+    },
+];
