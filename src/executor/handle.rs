@@ -7,6 +7,8 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
+use super::Rejected;
+use super::submission::Submitted;
 use crate::scheduler::Scheduler;
 use crate::task::{CANCELLED, DOOMED, JoinError, JoinErrorKind, Outcome, RESOLVED};
 use crate::wait::{Limit, SpinFor, block_until, spin_until};
@@ -26,7 +28,9 @@ pub struct TaskHandle<T> {
     promise: Arc<dyn Outcome<T>>,
     scheduler: Arc<Scheduler>,
     /// `None` if the pool did not accept the task: its policy or handler has dealt with it.
-    pub(super) id: Option<u64>,
+    id: Option<u64>,
+    /// False while the submit is still waiting for room.
+    is_answered: bool,
     cancel_on_drop: bool,
     is_spent: bool,
 }
@@ -41,7 +45,15 @@ impl<T> TaskHandle<T> {
         scheduler: Arc<Scheduler>,
         cancel_on_drop: bool,
     ) -> Self {
-        Self { promise, scheduler, id: None, cancel_on_drop, is_spent: false }
+        Self { promise, scheduler, id: None, is_answered: false, cancel_on_drop, is_spent: false }
+    }
+
+    #[inline]
+    pub(super) fn answered(mut self, answer: Submitted) -> Result<Self, Rejected> {
+        // A task that was refused belongs to the error, which can still run it.
+        self.cancel_on_drop &= answer.is_ok();
+        (self.id, self.is_answered) = (answer?, true);
+        Ok(self)
     }
 
     /// Waits for the task's result.
@@ -114,9 +126,11 @@ impl<T> Drop for TaskHandle<T> {
             return;
         }
         self.promise.latch().forget_future();
-        // A task that was refused belongs to the error, which can still run it.
-        if self.cancel_on_drop && self.id.is_some() {
+        if self.cancel_on_drop && self.is_answered {
             self.cancel();
+        } else if self.cancel_on_drop {
+            // The dropped future withdraws its task, unless that has started.
+            self.promise.latch().set(CANCELLED).wake();
         }
         if let Some(Err(error)) = self.promise.take() {
             error.failure().into_iter().for_each(|failure| self.scheduler.report_failure(failure));

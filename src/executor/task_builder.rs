@@ -3,6 +3,7 @@
 use std::fmt;
 use std::hash::Hash;
 use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
 use std::panic::Location;
 use std::sync::Arc;
 use std::time::Duration;
@@ -145,7 +146,7 @@ impl<M> TaskBuilder<'_, M> {
     ///
     /// # Errors
     /// The pool is shut down, or is full and its policy refuses.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub fn execute<T>(self, task: impl FnOnce() -> T + Send + 'static) -> Result<(), Rejected>
     where
@@ -264,11 +265,11 @@ impl<M> TaskBuilder<'_, M> {
         F: FnOnce() -> T + Send + 'static,
         M: ErrorMode<T>,
     {
-        let (work, mut handle) = self.with_handle(task);
+        let (work, handle) = self.with_handle(task);
         let room = self.await_room(work);
         async move {
-            handle.id = room.await?;
-            Ok(handle)
+            let answer = room.await;
+            handle.answered(answer)
         }
     }
 
@@ -282,9 +283,8 @@ impl<M> TaskBuilder<'_, M> {
     where
         M: ErrorMode<T>,
     {
-        let (work, mut handle) = self.with_handle(task);
-        handle.id = self.admit(work, limit)?;
-        Ok(handle)
+        let (work, handle) = self.with_handle(task);
+        handle.answered(self.admit(work, limit))
     }
 
     #[inline]
@@ -300,7 +300,7 @@ impl<M> TaskBuilder<'_, M> {
     }
 
     /// With no `limit`, the policy or the handler decides.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     fn admit(self, work: Work, limit: Option<Limit>) -> Submitted {
         let by_default = if self.handler.is_some() { Patience::Handler } else { Patience::Policy };
@@ -320,14 +320,14 @@ impl<M> TaskBuilder<'_, M> {
 }
 
 impl Options {
-    #[inline]
+    #[inline(always)]
     fn into_job(
         self,
         scheduler: &Scheduler,
         work: Work,
         location: &'static Location<'static>,
     ) -> Job {
-        let label = self.label;
+        let (label, work) = (self.label, ManuallyDrop::new(work));
         let has_options = self.priority != Priority::Normal
             || self.key.is_some()
             || self.start_deadline.is_some()
@@ -337,7 +337,7 @@ impl Options {
         } else {
             None
         };
-        Job { work, location, accepted: 0, label, extras }
+        Job { work: ManuallyDrop::into_inner(work), location, accepted: 0, label, extras }
     }
 
     #[inline(never)]

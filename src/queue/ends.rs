@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crossbeam_utils::CachePadded;
 
 use crate::sync::{AtomicBool, AtomicU64, Mutex, MutexGuard};
+use crate::wait::lock_in_runs;
 
 /// Whoever needs both locks takes the front first.
 pub(crate) struct Ends<F, B> {
@@ -43,6 +44,11 @@ impl<F, B> Ends<F, B> {
     #[inline]
     pub fn back(&self) -> MutexGuard<'_, B> {
         self.back.lock()
+    }
+
+    #[inline]
+    pub fn back_to_push(&self) -> MutexGuard<'_, B> {
+        lock_in_runs(&self.back)
     }
 
     #[inline]

@@ -1,6 +1,7 @@
 //! A first-in, first-out line from which any entry can be taken by its id.
 
 use std::collections::VecDeque;
+use std::mem::ManuallyDrop;
 
 /// Ids rise from front to back. A removed entry leaves a gap, but never at the front.
 pub(crate) struct Lane<T> {
@@ -25,19 +26,23 @@ impl<T> Lane<T> {
         self.entries.is_empty()
     }
 
-    #[inline]
+    /// A value that a panic might have to drop is kept in memory, and copying it from there stalls.
+    /// `ManuallyDrop` lets its fields go from registers to their place, here and in the callers.
+    #[inline(always)]
     pub fn push(&mut self, id: u64, item: T) {
-        self.entries.push_back((id, Some(item)));
+        let item = ManuallyDrop::new(item);
+        let place = &mut self.entries.push_back_mut((id, None)).1;
+        std::mem::forget(place.replace(ManuallyDrop::into_inner(item)));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn pop(&mut self) -> Option<(u64, T)> {
-        if self.gaps > 0 {
-            let id = self.entries.front()?.0;
-            return Some((id, self.remove(id)?));
-        }
         let (id, item) = self.entries.pop_front()?;
-        Some((id, item?))
+        let item = ManuallyDrop::new(item);
+        if self.gaps > 0 {
+            self.close_gaps();
+        }
+        Some((id, ManuallyDrop::into_inner(item)?))
     }
 
     /// Takes over `back`'s entries if this lane has run dry, and leaves it the spent buffer.
@@ -62,6 +67,12 @@ impl<T> Lane<T> {
         let position = self.position(id)?;
         let item = self.entries[position].1.take()?;
         self.gaps += 1;
+        self.close_gaps();
+        Some(item)
+    }
+
+    #[inline(never)]
+    fn close_gaps(&mut self) {
         while self.entries.pop_front_if(|(_, item)| item.is_none()).is_some() {
             self.gaps -= 1;
         }
@@ -69,7 +80,6 @@ impl<T> Lane<T> {
             self.entries.retain(|(_, item)| item.is_some());
             self.gaps = 0;
         }
-        Some(item)
     }
 
     pub fn drain(&mut self) -> impl Iterator<Item = (u64, T)> + use<T> {

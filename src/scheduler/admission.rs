@@ -1,6 +1,7 @@
 //! The one path by which a task gets into a pool, or does not.
 
 use std::io;
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use super::locked::Locked;
@@ -78,20 +79,22 @@ struct Attempt {
 
 impl Scheduler {
     /// The fast path: a plain task and a free place need only the back lock.
-    #[inline]
-    pub fn admit(&self, mut job: Job, patience: Patience) -> Admission {
+    #[inline(always)]
+    pub fn admit(&self, job: Job, patience: Patience) -> Admission {
+        let mut job = ManuallyDrop::new(job);
+        let mut back = self.ends.back_to_push();
         job.accepted = now();
-        let mut back = self.ends.back();
         if job.is_plain() && (back.admitted < back.credit || back.renew_credit(self.ends.freed())) {
-            return Admission::Accepted(self.push_plain(back, job));
+            return Admission::Accepted(self.push_plain(back, ManuallyDrop::into_inner(job)));
         }
-        self.admit_slowly(back, job, patience)
+        self.admit_slowly(back, ManuallyDrop::into_inner(job), patience)
     }
 
-    #[inline]
+    #[inline(always)]
     fn push_plain(&self, mut back: MutexGuard<'_, Back>, job: Job) -> u64 {
+        let job = ManuallyDrop::new(job);
         let id = back.next_id();
-        back.lane.push(id, job);
+        back.lane.push(id, ManuallyDrop::into_inner(job));
         let sleeper = back.call_searcher(self);
         drop(back);
         if let Some(sleeper) = sleeper {

@@ -115,7 +115,7 @@ impl Locked<'_> {
         let (ids, tasks): (Vec<u64>, Vec<_>) =
             fresh.map(|(seat, frame)| (frame.id, self.describe(seat, frame))).unzip();
         if !ids.is_empty() {
-            let frames = self.front.seats.iter_mut().flat_map(|(_, seat)| &mut seat.frames);
+            let frames = self.front.seats.iter_mut().flat_map(|(_, seat)| seat.frames.iter_mut());
             frames.for_each(|frame| frame.reported_stuck |= ids.contains(&frame.id));
         }
         tasks

@@ -231,7 +231,7 @@ impl Locked<'_> {
 
     fn abandon_running(&mut self) -> Vec<RunningTask> {
         let front = &mut *self.front;
-        for frame in front.seats.iter_mut().flat_map(|(_, seat)| &mut seat.frames) {
+        for frame in front.seats.iter_mut().flat_map(|(_, seat)| seat.frames.iter_mut()) {
             front.ledger.abandoned += u64::from(!std::mem::replace(&mut frame.abandoned, true));
         }
         self.running_tasks()

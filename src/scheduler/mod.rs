@@ -10,6 +10,7 @@ mod locked;
 mod nested;
 mod run;
 mod seat;
+mod sprint;
 mod state;
 mod threads;
 mod timer;

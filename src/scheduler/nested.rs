@@ -154,9 +154,9 @@ impl Scheduler {
     pub fn help_until_resolved(&self, id: u64, result: &Latch) -> bool {
         while is_inside_a_task_of(self) && !result.is_set(RESOLVED) {
             match self.locked(|pool| pool.join_step(id)) {
-                JoinStep::Run(seat, task) => {
+                JoinStep::Run(seat, mut task) => {
                     let nesting = Nesting::deeper();
-                    let ended = self.run_wrapped(task);
+                    let ended = self.run_wrapped(&mut task.job, task.waited);
                     drop(nesting);
                     self.report(seat, ended);
                 }

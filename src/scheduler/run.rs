@@ -2,32 +2,29 @@
 
 use super::events;
 use super::nested::Nesting;
-use super::seat::{Ended, Started};
+use super::seat::{Unresolved, resolve};
 use super::state::Scheduler;
-use crate::sync::{contain, now, run_within};
-use crate::task::{
-    Extras, FailureCause, Fault, Job, PoolScope, RESOLVED, TaskFailure, TaskInfo, TaskScope, Work,
-};
+use crate::sync::{contain, run_within};
+use crate::task::{Extras, FailureCause, Fault, Job, PoolScope, TaskFailure, TaskInfo, TaskScope};
 
 impl Scheduler {
-    /// A bare `execute` needs none of the wrapping, as a worker's scope is already the right one.
-    #[inline]
-    pub(super) fn run(&self, mut task: Started) -> Ended {
-        let Job { work: Work::Detached(closure), extras: None, .. } = &mut task.job else {
-            return self.run_wrapped(task);
-        };
-        if self.hooks.around_task.is_some() {
-            return self.run_wrapped(task);
+    /// A task without options needs little wrapping, as a worker's scope is nearly the right one.
+    #[inline(always)]
+    pub(super) fn run(&self, job: &mut Job, waited: u64) -> Unresolved {
+        if job.extras.is_some() || self.hooks.around_task.is_some() {
+            return self.run_wrapped(job, waited);
         }
-        if let Some(fault) = closure.call() {
-            self.note_fault(&fault, self.describer(&task.job));
+        let scope = job.work.promise().map(|promise| TaskScope::enter(Some(promise.clone()), None));
+        let describe = self.describer(job);
+        if let Some(fault) = job.work.run(&describe) {
+            self.note_fault(&fault, describe);
         }
-        Ended { at: now(), promise: None }
+        scope?.leave()
     }
 
     #[inline(never)]
-    pub(super) fn run_wrapped(&self, Started { mut job, waited }: Started) -> Ended {
-        let describe = self.describer(&job);
+    pub(super) fn run_wrapped(&self, job: &mut Job, waited: u64) -> Unresolved {
+        let describe = self.describer(job);
         let Extras { plan, trace, .. } =
             job.extras.take().map(|extras| *extras).unwrap_or_default();
         let scope = TaskScope::enter(job.work.promise().cloned(), plan.deadline);
@@ -45,8 +42,7 @@ impl Scheduler {
             Some(trace) => trace.run(waited, start_by, task),
             None => task(),
         };
-        drop(scope);
-        Ended { at: now(), promise: job.work.into_promise() }
+        scope.leave()
     }
 
     /// Runs a task that the pool did not accept. It holds its key, if it has one.
@@ -66,17 +62,16 @@ impl Scheduler {
         self.run_outside(job, || {});
     }
 
-    fn run_outside(&self, job: Job, before_resolving: impl FnOnce()) {
+    fn run_outside(&self, mut job: Job, before_resolving: impl FnOnce()) {
         let nesting = Nesting::deeper();
-        let ended = self.run_wrapped(Started { job, waited: 0 });
+        let promise = self.run_wrapped(&mut job, 0);
         drop(nesting);
         before_resolving();
-        if let Some(promise) = ended.promise {
-            promise.latch().set(RESOLVED).wake();
-        }
+        resolve(promise).wake();
     }
 
     /// Lazy, because most tasks are never described.
+    #[inline(always)]
     pub fn describer<'a>(&'a self, job: &Job) -> impl Fn() -> TaskInfo + use<'a> {
         let (label, location) = (job.label, job.location);
         let name = job.extras.as_ref().and_then(|extras| extras.name.clone());

@@ -9,6 +9,7 @@ use slab::Slab;
 use super::hooks::Hooks;
 use super::nested::Stalls;
 use super::seat::{Frame, Seat, SeatIndex, Started};
+use super::sprint::Sprint;
 use super::timer::Timer;
 use super::waiters::Waiters;
 use crate::config::PoolConfig;
@@ -43,6 +44,7 @@ pub(super) struct Front {
     pub attention: bool,
 
     pub peak_active: usize,
+    pub sprint: Sprint,
     pub seats: Slab<Seat>,
     pub ordered: Ordered,
     /// How many times in a row each priority had a ready task and another was chosen.
@@ -62,6 +64,8 @@ pub(super) struct Back {
 
     /// Workers without a task that will look at the queue again before they sleep.
     pub searching: usize,
+    /// A sleeper will look at the queue in a moment, by its own timer.
+    pub watched: bool,
     /// A stack: waking the latest first lets the others reach their keep-alive.
     pub sleepers: Vec<Arc<Sleeper>>,
     pub gate: Gate,
@@ -159,6 +163,7 @@ impl Front {
             active: 0,
             attention: false,
             peak_active: 0,
+            sprint: Sprint::default(),
             seats: Slab::new(),
             ordered: Ordered::default(),
             passed_over: [0; 3],
@@ -183,7 +188,6 @@ impl Front {
     }
 
     /// Makes `job` the seat's running task.
-    #[inline]
     pub fn start(
         &mut self,
         pool: &Scheduler,
@@ -192,10 +196,21 @@ impl Front {
         job: Job,
         now: u64,
     ) -> Started {
-        let frame = Frame::new(id, &job, now);
-        let waited = frame.waited;
+        Started { waited: self.open_frame(pool, seat, id, &job, now), job }
+    }
+
+    /// `start` for the fast path, which cannot afford to move the job. Returns how long it waited.
+    #[inline(always)]
+    pub fn open_frame(
+        &mut self,
+        pool: &Scheduler,
+        seat: SeatIndex,
+        id: u64,
+        job: &Job,
+        now: u64,
+    ) -> u64 {
         let frames = &mut self.seats[seat].frames;
-        frames.push(frame);
+        let waited = frames.open(id, job, now);
         if frames.len() > 1 {
             // Inside a `join` it has left the queue without taking a thread.
             pool.ends.free_one();
@@ -205,23 +220,24 @@ impl Front {
                 self.peak_active = self.active;
             }
         }
-        Started { job, waited }
+        waited
     }
 
     /// Times the seat's running task and frees its place. Returns the key that it held.
-    #[inline]
+    #[inline(always)]
     pub fn finish(&mut self, pool: &Scheduler, seat: SeatIndex, at: u64) -> Option<Key> {
         let seat = &mut self.seats[seat];
-        let frame = seat.frames.pop().expect("a task that ends has a frame");
-        let ran = at.saturating_sub(frame.started);
-        seat.record(frame.label, frame.waited, ran);
+        let &Frame { started, waited, label, key, .. } =
+            seat.frames.close().expect("a task that ends has a frame");
+        let ran = at.saturating_sub(started);
+        seat.record(label, waited, ran);
         if seat.frames.is_empty() {
             self.active -= 1;
             pool.ends.free_one();
         } else {
             self.ledger.nested_nanos += u128::from(ran);
         }
-        frame.key
+        key
     }
 }
 
@@ -240,6 +256,7 @@ impl Back {
             admitted: 0,
             credit: 0,
             searching: 0,
+            watched: false,
             sleepers: Vec::new(),
             gate: Gate::default(),
             peak_queued: 0,
@@ -270,7 +287,7 @@ impl Back {
             pool.ends.set_arrivals(true);
             return None;
         }
-        self.wake_latest()
+        if self.watched { None } else { self.wake_latest() }
     }
 
     #[inline]
@@ -285,8 +302,9 @@ impl Back {
     pub fn get_up(&mut self, sleeper: &Arc<Sleeper>) {
         if sleeper.woken.swap(false, Relaxed) {
             self.searching -= 1;
-        } else {
-            self.sleepers.retain(|other| !Arc::ptr_eq(other, sleeper));
+        } else if let Some(at) = self.sleepers.iter().rposition(|other| Arc::ptr_eq(other, sleeper))
+        {
+            self.sleepers.remove(at);
         }
     }
 }

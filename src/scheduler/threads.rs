@@ -218,9 +218,10 @@ impl Locked<'_> {
 
     fn unseat_first(&mut self, seat: SeatIndex) -> Option<(u64, Job)> {
         let seat = &mut self.front.seats[seat];
-        let (job, frame) = (seat.first.take()?, seat.frames.pop()?);
+        let (job, frame) = (seat.first.take()?, seat.frames.close()?);
+        let id = frame.id;
         self.front.active -= 1;
-        Some((frame.id, job))
+        Some((id, job))
     }
 
     /// Moves a seat's first task to the queue, where its id keeps its place.

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use super::locked::Locked;
 use super::nested::Membership;
-use super::seat::{Ended, SeatIndex, Started};
+use super::seat::{SeatIndex, Started, Unresolved, resolve};
+use super::sprint::{Pace, WATCH_EVERY};
 use super::state::{Scheduler, Sleeper};
 use crate::sync::{contain, nanos, now, steady_now};
-use crate::task::{PoolScope, RESOLVED};
-use crate::wait::{Limit, SpinFor, spin_until};
+use crate::task::PoolScope;
+use crate::wait::{Limit, SpinFor, pause_until, spin_until};
 
 struct Worker {
     seat: SeatIndex,
@@ -17,8 +18,7 @@ struct Worker {
     listed: Listed,
     /// When it first found nothing to do. A wake-up that brings no task does not reset it.
     idle_since: Option<u64>,
-    /// When the task that it has not yet reported ended.
-    ended: Option<u64>,
+    pace: Pace,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -26,6 +26,7 @@ enum Listed {
     No,
     Searching,
     Sleeping,
+    Watching,
 }
 
 enum Step {
@@ -49,25 +50,21 @@ impl Scheduler {
             sleeper: Sleeper::current(),
             listed: Listed::No,
             idle_since: None,
-            ended: None,
+            pace: Pace::default(),
         };
         let mut step = self.locked(|pool| pool.take_first(seat)).map_or(Step::LookAgain, Step::Run);
         loop {
             match step {
                 Step::Run(task) => {
-                    worker.idle_since = None;
-                    match self.run(task) {
-                        // With nobody to tell, it is reported while fetching the next.
-                        Ended { at, promise: None } => worker.ended = Some(at),
-                        ended => self.report(seat, ended),
-                    }
+                    step = self.run_tasks(&mut worker, task);
+                    continue;
                 }
                 Step::Search => _ = spin_until(SpinFor::Work, || self.ends.has_arrivals()),
                 Step::Sleep(limit) => while !worker.sleeper.is_woken() && limit.park() {},
                 Step::LookAgain => {}
                 Step::Leave => break,
             }
-            step = self.next_step(&mut worker);
+            step = self.locked(|pool| pool.next_step(&mut worker));
         }
         membership.leave_seat();
         if let Some(hook) = &self.hooks.on_thread_stop {
@@ -76,36 +73,57 @@ impl Scheduler {
     }
 
     /// Counts a task and frees its place, and only then lets its handle see the result.
-    pub(super) fn report(&self, seat: SeatIndex, ended: Ended) {
-        let mut front = self.ends.front();
-        if front.attention {
-            self.join_locks(front, self.ends.back()).apply(|pool| pool.finish(seat, ended.at));
-        } else {
-            front.finish(self, seat, ended.at);
-            drop(front);
-        }
-        if let Some(promise) = ended.promise {
-            promise.latch().set(RESOLVED).wake();
-        }
+    pub(super) fn report(&self, seat: SeatIndex, promise: Unresolved) {
+        let ended = now();
+        self.locked(|pool| pool.report(seat, ended, promise));
     }
 
     /// The fast path: one task's end is the next one's start, under the front lock alone.
-    #[inline]
-    fn next_step(&self, worker: &mut Worker) -> Step {
-        let (mut front, just_now) = match self.ends.try_front() {
-            Some(front) => (front, worker.ended),
-            None => (self.ends.front(), None),
+    #[inline(never)]
+    fn run_tasks(&self, worker: &mut Worker, mut first: Started) -> Step {
+        worker.idle_since = None;
+        let seat = worker.seat;
+        let mut promise = self.run_wrapped(&mut first.job, first.waited);
+        drop(first);
+        let front = loop {
+            let (at_once, ended) = (self.ends.try_front(), now());
+            let (mut front, mut at) = match at_once {
+                Some(front) => (front, ended),
+                None => (self.ends.front(), now()),
+            };
+            if worker.pace.count(&mut front.sprint, seat, at) || front.attention {
+                return self.join_locks(front, self.ends.back()).apply(move |pool| {
+                    pool.report(seat, ended, promise);
+                    pool.next_step(worker)
+                });
+            }
+            front.finish(self, seat, ended);
+            let wakeups = promise.is_some().then(|| resolve(promise)).filter(|all| !all.is_empty());
+            if wakeups.is_some() || (front.lane.is_empty() && at < worker.pace.refill_due) {
+                drop(front);
+                match wakeups {
+                    Some(wakeups) => wakeups.wake(),
+                    None => pause_until(worker.pace.refill_due),
+                }
+                (front, at) = (self.ends.front(), now());
+                if front.attention {
+                    break front;
+                }
+            }
+            if front.lane.is_empty() {
+                let mut back = self.ends.back();
+                worker.pace.note_refill(back.lane.len(), back.gate.places, at);
+                if back.lane.is_empty() {
+                    return self.join_locks(front, back).apply(|pool| pool.next_step(worker));
+                }
+                front.lane.refill_from(&mut back.lane);
+            }
+            let Some((id, mut job)) = front.lane.pop() else { break front };
+            let waited = front.open_frame(self, seat, id, &job, at);
+            drop(front);
+            promise = self.run(&mut job, waited);
         };
-        if front.attention || worker.listed != Listed::No {
-            return self.join_locks(front, self.ends.back()).apply(|pool| pool.next_step(worker));
-        }
-        if let Some(at) = worker.ended.take() {
-            front.finish(self, worker.seat, at);
-        }
-        let Some((id, job)) = front.lane.pop() else {
-            return self.join_locks(front, self.ends.back()).apply(|pool| pool.next_step(worker));
-        };
-        Step::Run(front.start(self, worker.seat, id, job, just_now.unwrap_or_else(now)))
+        self.join_locks(front, self.ends.back()).apply(|pool| pool.next_step(worker))
     }
 }
 
@@ -123,22 +141,35 @@ impl Locked<'_> {
         Some(Started { job, waited: frame.waited })
     }
 
+    fn report(&mut self, seat: SeatIndex, ended: u64, promise: Unresolved) {
+        self.finish(seat, ended);
+        self.later.wakeups.add(resolve(promise));
+    }
+
     fn next_step(&mut self, worker: &mut Worker) -> Step {
         match std::mem::replace(&mut worker.listed, Listed::No) {
             Listed::Searching => self.back.searching -= 1,
             Listed::Sleeping => self.back.get_up(&worker.sleeper),
+            Listed::Watching => {
+                self.back.watched = false;
+                self.back.get_up(&worker.sleeper);
+            }
             Listed::No => {}
-        }
-        if let Some(at) = worker.ended.take() {
-            self.finish(worker.seat, at);
         }
         self.catch_up();
         if self.later.runs_user_code() {
             return Step::LookAgain;
         }
         if self.back.threads > self.back.config.max_threads || self.is_drained() {
-            self.vacate(worker.seat);
-            return Step::Leave;
+            return self.leave(worker);
+        }
+        if self.front.sprint.is_run_by_other_than(worker.seat, self.now) {
+            if !self.back.watched {
+                return self.sleep(worker, Listed::Watching, Limit::after(WATCH_EVERY));
+            } else if self.can_start_one() {
+                worker.idle_since = None;
+                return self.sleep(worker, Listed::Sleeping, self.keep_alive(steady_now()));
+            }
         }
         match self.start_next(worker.seat) {
             Some(task) => Step::Run(task),
@@ -155,20 +186,40 @@ impl Locked<'_> {
             self.pool.ends.set_arrivals(false);
             return Step::Search;
         }
+        let limit = self.keep_alive(*worker.idle_since.get_or_insert_with(steady_now));
+        if limit.has_passed() {
+            return self.leave(worker);
+        }
+        self.sleep(worker, Listed::Sleeping, limit)
+    }
+
+    fn keep_alive(&self, idle_since: u64) -> Limit {
         let config = &self.back.config;
-        let idle_since = *worker.idle_since.get_or_insert_with(steady_now);
-        let may_retire = self.back.threads > config.core_threads || config.allow_core_timeout;
-        let limit = if may_retire {
+        if self.back.threads > config.core_threads || config.allow_core_timeout {
             Limit::at(idle_since.saturating_add(nanos(config.keep_alive)))
         } else {
             Limit::NONE
-        };
-        if limit.has_passed() {
-            self.vacate(worker.seat);
-            return Step::Leave;
         }
-        worker.listed = Listed::Sleeping;
+    }
+
+    fn sleep(&mut self, worker: &mut Worker, listed: Listed, limit: Limit) -> Step {
+        self.end_sprint(worker);
+        worker.listed = listed;
+        self.back.watched |= listed == Listed::Watching;
         self.back.sleepers.push(worker.sleeper.clone());
         Step::Sleep(limit)
+    }
+
+    fn leave(&mut self, worker: &Worker) -> Step {
+        self.end_sprint(worker);
+        self.vacate(worker.seat);
+        Step::Leave
+    }
+
+    /// With no sprinter to take it, the next task must not wait for the watcher's timer.
+    fn end_sprint(&mut self, worker: &Worker) {
+        if self.front.sprint.end(worker.seat) {
+            self.back.watched = false;
+        }
     }
 }

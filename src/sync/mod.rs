@@ -1,6 +1,8 @@
 //! Threads, locks and clocks, and the fence around user code.
 
 mod containment;
+#[cfg(not(crewpool_model))]
+mod lock;
 // The one switch between the real primitives and the model checker's.
 #[cfg_attr(crewpool_model, path = "model.rs")]
 mod primitives;

@@ -5,7 +5,7 @@ pub(crate) use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
 use std::time::Instant;
 pub(crate) use std::{thread, thread_local};
 
-pub(crate) use parking_lot::{Mutex, MutexGuard};
+pub(crate) use super::lock::{Mutex, MutexGuard};
 
 /// Nanoseconds on the cheap clock that times tasks.
 #[inline]

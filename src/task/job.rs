@@ -85,10 +85,6 @@ impl Work {
             Self::Joinable(promise) => Some(promise),
         }
     }
-
-    pub fn into_promise(self) -> Option<Arc<dyn Promised>> {
-        if let Self::Joinable(promise) = self { Some(promise) } else { None }
-    }
 }
 
 impl Job {
@@ -98,7 +94,7 @@ impl Job {
     }
 
     /// Whether it simply waits its turn: normal priority, no key and no deadline.
-    #[inline]
+    #[inline(always)]
     pub fn is_plain(&self) -> bool {
         self.extras.as_ref().is_none_or(|extras| extras.plan == Plan::default())
     }

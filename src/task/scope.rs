@@ -34,6 +34,7 @@ thread_local! {
 }
 
 /// A thread-local's destructor may run after ours, and is then in no task.
+#[inline]
 fn with_scope<R: Default>(visit: impl FnOnce(&mut Scope) -> R) -> R {
     SCOPE.try_with(|scope| visit(&mut scope.borrow_mut())).unwrap_or_default()
 }
@@ -53,27 +54,25 @@ impl Drop for PoolScope {
     }
 }
 
-/// Ties this thread to one task's handle and deadline until dropped.
+/// Ties this thread to one task's handle and deadline. No task unwinds, so `leave` is always reached.
+#[must_use]
 pub(crate) struct TaskScope(Option<Arc<dyn Promised>>, Option<u64>);
 
 impl TaskScope {
+    #[inline]
     pub fn enter(promise: Option<Arc<dyn Promised>>, deadline: Option<u64>) -> Self {
         let mut outer = Self(promise, deadline);
-        outer.swap();
+        with_scope(|scope| {
+            std::mem::swap(&mut scope.promise, &mut outer.0);
+            std::mem::swap(&mut scope.deadline, &mut outer.1);
+        });
         outer
     }
 
-    fn swap(&mut self) {
-        with_scope(|scope| {
-            std::mem::swap(&mut scope.promise, &mut self.0);
-            std::mem::swap(&mut scope.deadline, &mut self.1);
-        });
-    }
-}
-
-impl Drop for TaskScope {
-    fn drop(&mut self) {
-        self.swap();
+    /// Gives the task's promise back.
+    #[inline]
+    pub fn leave(self) -> Option<Arc<dyn Promised>> {
+        Self::enter(self.0, self.1).0
     }
 }
 

@@ -5,7 +5,7 @@
 
 use std::cell::Cell;
 
-use crate::sync::{now, thread, thread_local};
+use crate::sync::{Mutex, MutexGuard, now, thread, thread_local};
 
 /// Long enough to outlast the other side's wake-up, or two parked partners would stay parked.
 const SPIN_NANOS: u64 = 50_000;
@@ -49,6 +49,34 @@ pub(crate) fn spin_until(purpose: SpinFor, mut ready: impl FnMut() -> bool) -> b
     };
     RECORDS.with(|records| records[purpose as usize].set(record));
     hit
+}
+
+/// Burns time until this reading of the task clock, touching nothing that another core uses.
+#[inline]
+pub(crate) fn pause_until(instant: u64) {
+    while !cfg!(crewpool_model) && instant > 0 && now() < instant {
+        std::hint::spin_loop();
+    }
+}
+
+/// Locks for a short step that this thread may repeat at once.
+///
+/// Two cores that take a lock in turn spend most of their time passing it. Staying away for a while
+/// gives the other a run, and yielding gives this core to the queue's other end.
+#[inline]
+pub(crate) fn lock_in_runs<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    #[cold]
+    fn back_off<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+        for nanos in [150, 1_000] {
+            pause_until(now() + nanos);
+            if let Some(guard) = mutex.try_lock() {
+                return guard;
+            }
+        }
+        thread::yield_now();
+        mutex.lock()
+    }
+    mutex.try_lock().unwrap_or_else(|| back_off(mutex))
 }
 
 fn spin(ready: &mut impl FnMut() -> bool) -> bool {

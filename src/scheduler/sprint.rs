@@ -1,0 +1,71 @@
+//! Streams of very short tasks, which one worker runs faster than several.
+//!
+//! Passing a lock between cores takes longer than such a task. So while one worker *sprints*, the
+//! others sleep, and one of them, the *watcher*, does so on a short timer: if the sprinter meets a
+//! long task, the watcher takes over about as soon as a woken worker would have.
+
+use std::time::Duration;
+
+use super::seat::SeatIndex;
+
+const LAP_TASKS: u64 = 32;
+/// A lap at 200 ns a task. Above that, a second worker gains more than it costs.
+const BRISK_LAP_NANOS: u64 = 200 * LAP_TASKS;
+/// Outlasts the context switch of a watcher that wakes on the sprinter's own core.
+const SPRINT_NANOS: u64 = 25_000;
+pub(super) const WATCH_EVERY: Duration = Duration::from_micros(50);
+/// Each refill takes the back lock from the submitters, so a sprinter lets this much gather first.
+const GATHER_NANOS: u64 = 3_000;
+/// A small queue must not fill meanwhile.
+const GATHER_NANOS_PER_PLACE: u64 = 8;
+
+/// The pool's note of who has just run a brisk lap. It lapses by itself.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Sprint {
+    seat: SeatIndex,
+    until: u64,
+}
+
+impl Sprint {
+    pub fn is_run_by_other_than(&self, seat: SeatIndex, now: u64) -> bool {
+        now < self.until && self.seat != seat
+    }
+
+    /// Returns whether the latest sprint was this seat's.
+    pub fn end(&mut self, seat: SeatIndex) -> bool {
+        self.seat == seat && std::mem::take(&mut self.until) > 0
+    }
+}
+
+/// One worker's own pace.
+#[derive(Default)]
+pub(super) struct Pace {
+    tasks: u64,
+    lap_began: u64,
+    is_brisk: bool,
+    pub refill_due: u64,
+}
+
+impl Pace {
+    /// Counts a finished task. Returns whether this worker should give way to a sprinter.
+    #[inline]
+    pub fn count(&mut self, sprint: &mut Sprint, seat: SeatIndex, now: u64) -> bool {
+        self.tasks += 1;
+        if !self.tasks.is_multiple_of(LAP_TASKS) {
+            return false;
+        }
+        self.is_brisk = now.saturating_sub(self.lap_began) < BRISK_LAP_NANOS;
+        self.lap_began = now;
+        let gives_way = sprint.is_run_by_other_than(seat, now);
+        if self.is_brisk && !gives_way {
+            *sprint = Sprint { seat, until: now + SPRINT_NANOS };
+        }
+        gives_way
+    }
+
+    /// One task at a time is a caller who waits for each result, and nothing would gather.
+    pub fn note_refill(&mut self, tasks: usize, places: u64, now: u64) {
+        let gather = GATHER_NANOS.min(places.saturating_mul(GATHER_NANOS_PER_PLACE));
+        self.refill_due = if self.is_brisk && tasks > 1 { now + gather } else { 0 };
+    }
+}
