@@ -108,8 +108,9 @@ enum Party {
 struct Stalled {
     need: Need,
     may_nest: bool,
-    /// Present while the pool's own progress could change the answer.
-    resumed: Option<Arc<Handoff<()>>>,
+    /// The pool's own progress could still change the answer.
+    is_open: bool,
+    resumed: Arc<Handoff<()>>,
 }
 
 #[derive(Default)]
@@ -175,6 +176,7 @@ impl Scheduler {
 
 impl Locked<'_> {
     fn join_step(&mut self, id: u64) -> JoinStep {
+        self.end_stall();
         self.expire();
         // Behind a key, it runs the tasks ahead first, which keeps their order.
         if let Some(seat) = own_seat(self.pool)
@@ -212,7 +214,7 @@ impl Locked<'_> {
         let Some(party) = self.own_party() else { return Stall::NotAWorker };
         let resumed = Handoff::new();
         let may_nest = matches!(party, Party::Worker(_)) && Nesting::may_deepen();
-        let stalled = Stalled { need, may_nest, resumed: Some(resumed.clone()) };
+        let stalled = Stalled { need, may_nest, is_open: true, resumed: resumed.clone() };
         self.front.stalls.0.insert(party, stalled);
         if self.can_go_on(party, &mut FxHashSet::default()) {
             return Stall::Until(resumed);
@@ -221,11 +223,19 @@ impl Locked<'_> {
         Stall::Forever
     }
 
+    /// The caller may be a destructor or a subscriber that runs just before its thread's own wait,
+    /// so that wait is told to look again.
     pub fn end_stall(&mut self) {
         if !self.front.stalls.0.is_empty()
             && let Some(party) = self.own_party()
         {
-            self.front.stalls.0.remove(&party);
+            self.resume(party);
+        }
+    }
+
+    fn resume(&mut self, party: Party) {
+        if let Some(stalled) = self.front.stalls.0.remove(&party) {
+            self.later.wakeups.add(stalled.resumed.fill(()));
         }
     }
 
@@ -234,21 +244,26 @@ impl Locked<'_> {
         if self.front.stalls.0.is_empty() {
             return;
         }
-        let open = self.front.stalls.0.iter().filter(|(_, stalled)| stalled.resumed.is_some());
+        let open = self.front.stalls.0.iter().filter(|(_, stalled)| stalled.is_open);
         for party in open.map(|(&party, _)| party).collect::<Vec<_>>() {
             let stalled = &self.front.stalls.0[&party];
-            if matches!(stalled.need, Need::Task(id) if self.next_toward(id) == Holder::Task(id) && !self.is_ready(id))
-            {
+            if matches!(stalled.need, Need::Task(id) if self.has_started_or_ended(id)) {
                 // It has started or ended. A cycle through it is found by the last thread to stall.
-                self.front.stalls.0.entry(party).and_modify(|stalled| stalled.resumed = None);
-            } else if (self.blocker(stalled) == Blocker::Nobody
-                || !self.can_go_on(party, &mut FxHashSet::default()))
-                && let Some(resumed) =
-                    self.front.stalls.0.remove(&party).and_then(|stalled| stalled.resumed)
+                self.front.stalls.0.entry(party).and_modify(|stalled| stalled.is_open = false);
+            } else if self.blocker(stalled) == Blocker::Nobody
+                || !self.can_go_on(party, &mut FxHashSet::default())
             {
-                self.later.wakeups.add(resumed.fill(()));
+                self.resume(party);
             }
         }
+    }
+
+    /// A new thread's first task has not: it goes to the queue if that thread never arrives.
+    fn has_started_or_ended(&self, id: u64) -> bool {
+        let mut starting = self.front.seats.iter().filter(|(_, seat)| seat.first.is_some());
+        self.next_toward(id) == Holder::Task(id)
+            && !self.is_ready(id)
+            && !starting.any(|(_, seat)| seat.frames.iter().any(|frame| frame.id == id))
     }
 
     fn can_go_on(&self, party: Party, seen: &mut FxHashSet<Party>) -> bool {

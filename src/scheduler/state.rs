@@ -84,6 +84,8 @@ pub(super) struct Back {
     pub last_thread_number: u64,
     /// The last spawn failed, so only a submitter or the next round of upkeep tries another.
     pub spawn_failing: bool,
+    /// The queue is over its capacity because a thread that tasks were accepted for is gone.
+    pub owes_threads: bool,
     pub waiters: Waiters,
     pub timer: Timer,
 }
@@ -269,6 +271,7 @@ impl Back {
             handles: Vec::new(),
             last_thread_number: 0,
             spawn_failing: false,
+            owes_threads: false,
             waiters: Waiters::default(),
             timer: Timer::default(),
         }

@@ -149,16 +149,22 @@ impl Locked<'_> {
 
     /// Starts threads for ready tasks that admission would have started one for.
     pub fn staff(&mut self) {
-        let config = &self.back.config;
-        let wanted =
-            if config.eager_growth { config.max_threads } else { config.core_threads.max(1) };
-        while self.back.threads < wanted
+        while self.back.threads < self.threads_wanted()
             && !self.back.spawn_failing
             && self.can_start_one()
             && self.ready() > self.idle()
         {
             self.add_thread();
         }
+    }
+
+    fn threads_wanted(&mut self) -> usize {
+        if self.back.owes_threads {
+            self.back.owes_threads = self.depth() > self.back.config.queue_limit();
+        }
+        let config = &self.back.config;
+        let grows = config.eager_growth || self.back.owes_threads;
+        if grows { config.max_threads } else { config.core_threads.max(1) }
     }
 
     fn startup(&self, seat: SeatIndex, number: u64) -> Option<Startup> {
@@ -235,6 +241,7 @@ impl Locked<'_> {
         let mut seat = self.front.seats.remove(seat);
         self.front.ledger.collect_from(&mut seat);
         self.back.threads -= 1;
+        self.back.owes_threads |= self.back.threads < self.back.config.max_threads;
     }
 
     /// Gives the calling thread a seat, for when no other can be had.

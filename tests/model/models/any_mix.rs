@@ -122,7 +122,6 @@ impl Client {
 }
 
 #[test]
-#[ignore = "fails until the scheduler is fixed"]
 fn every_accepted_task_ends_once_and_every_handle_resolves() {
     check_longer(10, || {
         let (core, max) = any_of(&SIZES);

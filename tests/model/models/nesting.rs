@@ -83,7 +83,6 @@ fn a_destructor_may_submit_to_the_pool_that_drops_it() {
 }
 
 #[test]
-#[ignore = "fails until the scheduler is fixed"]
 fn a_destructor_that_submits_does_not_end_its_workers_wait() {
     check(|| {
         let (pool, (held, wait)) = (pool(1, 1, 4), held_task());

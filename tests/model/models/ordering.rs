@@ -22,7 +22,6 @@ fn a_paused_pool_starts_nothing_and_resume_starts_everything() {
 }
 
 #[test]
-#[ignore = "fails until the scheduler is fixed"]
 fn a_task_accepted_for_an_idle_worker_gets_one_even_if_that_retires_in_a_pause() {
     check(|| {
         let pool = pool(1, 2, 0);

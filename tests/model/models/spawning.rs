@@ -65,7 +65,6 @@ fn a_failed_spawn_does_not_lower_the_limit() {
 }
 
 #[test]
-#[ignore = "fails until the scheduler is fixed"]
 fn a_task_whose_thread_failed_to_start_does_not_wait_behind_another() {
     check(|| {
         let (pool, runs) = (failing(builder(1, 2, 0), 1..2), Runs::default());
@@ -80,7 +79,6 @@ fn a_task_whose_thread_failed_to_start_does_not_wait_behind_another() {
 }
 
 #[test]
-#[ignore = "fails until the scheduler is fixed"]
 fn a_worker_that_joins_a_task_whose_thread_failed_to_start_runs_it() {
     check(|| {
         let pool = failing(builder(1, 2, 0), 1..u64::MAX);
