@@ -15,6 +15,7 @@ enum Call {
     Submit,
     SubmitWithOptions,
     SubmitFromTask,
+    SubmitFromDestructor,
     AbandonWait,
     Cancel,
     Join,
@@ -24,7 +25,7 @@ enum Call {
     PassTime,
 }
 
-const CALLS: [Call; 14] = {
+const CALLS: [Call; 15] = {
     use Call::*;
     [
         Execute,
@@ -34,6 +35,7 @@ const CALLS: [Call; 14] = {
         SubmitWithOptions,
         SubmitWithOptions,
         SubmitFromTask,
+        SubmitFromDestructor,
         AbandonWait,
         Cancel,
         Join,
@@ -70,6 +72,11 @@ impl Client {
                     // This may be an error: the task can be behind the joiner's own key.
                     inner.handles.drain(..).for_each(|(handle, _)| _ = handle.join());
                 });
+            }
+            Call::SubmitFromDestructor => {
+                let (inner, runs) = (pool.clone(), self.runs.clone());
+                let captured = OnDrop(move || _ = inner.task().key("b").try_execute(runs.task()));
+                self.submit(true, move || drop(captured));
             }
             Call::AbandonWait => {
                 _ = poll_once(std::pin::pin!(pool.execute_async(self.runs.task())))

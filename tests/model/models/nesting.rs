@@ -27,7 +27,13 @@ fn a_join_held_up_by_a_pause_goes_on_at_resume() {
     check(|| {
         let pool = builder(1, 1, any_of(&[0, 2])).rejection_policy(RejectionPolicy::Block);
         let pool = pool.build().unwrap();
-        let (length, ()) = race(|| chain(&pool, 2), || (pool.pause(), pool.resume()).1);
+        let (length, ()) = race(
+            || chain(&pool, 2),
+            || {
+                pool.pause();
+                pool.resume();
+            },
+        );
         assert_eq!(length, 2);
         finish(&pool);
     });
@@ -41,8 +47,10 @@ fn joins_that_cross_on_two_keys_end_in_an_error_and_not_a_hang() {
             .zip([("a", "b"), ("b", "a")])
             .map(|(meet, (own, other))| {
                 let inner = pool.clone();
-                let task =
-                    move || (meet(), outcome(inner.task().key(other).submit(|| ()).unwrap())).1;
+                let task = move || {
+                    meet();
+                    outcome(inner.task().key(other).submit(|| ()).unwrap())
+                };
                 pool.task().key(own).submit(task).unwrap()
             })
             .collect();
@@ -57,10 +65,16 @@ fn a_caller_that_holds_a_key_and_a_worker_that_needs_it_do_not_wait_for_each_oth
     check(|| {
         let pool = builder(1, 1, 1).rejection_policy(RejectionPolicy::CallerRuns).build().unwrap();
         let ((held, wait), inner) = (held_task(), pool.clone());
-        let needs_key = move || (wait(), inner.task().key("key").execute(|| ()).is_ok()).1;
+        let needs_key = move || {
+            wait();
+            inner.task().key("key").execute(|| ()).is_ok()
+        };
         let on_worker = pool.submit(needs_key).unwrap();
         let queued = pool.submit(|| ()).unwrap();
-        let joins_queued = move || (drop(held), outcome(queued).is_ok()).1;
+        let joins_queued = move || {
+            drop(held);
+            outcome(queued).is_ok()
+        };
         let on_caller = pool.task().key("key").submit(joins_queued).unwrap();
         let went_on = [on_worker, on_caller].map(|handle| outcome(handle).unwrap());
         assert!(went_on.contains(&true), "one error is enough to break the cycle");

@@ -8,14 +8,10 @@ use crate::support::*;
 fn a_paused_pool_starts_nothing_and_resume_starts_everything() {
     check(|| {
         let pool = builder(2, 2, 4).prestart(maybe()).allow_core_timeout(true).build().unwrap();
-        let submit = || meeting(2).for_each(|task| pool.execute(task).unwrap());
-        let started = |stats: crewpool::Stats| stats.completed + stats.active as u64;
-        let ((), at_pause) = race(submit, || (pool.pause(), started(pool.stats())).1);
+        pool.pause();
+        meeting(2).for_each(|task| pool.execute(task).unwrap());
         come_to_rest();
-        // A task that was given a new thread before the pause is counted once that thread exists.
-        let settled = pool.stats();
-        assert!(started(settled.clone()) <= at_pause + 1);
-        assert_eq!(started(settled.clone()) + settled.queued as u64, 2);
+        assert_eq!((pool.stats().active, pool.stats().queued), (0, 2));
         race(|| advance(TICK), || pool.resume());
         assert_eq!(finish(&pool).completed, 2);
     });
@@ -109,10 +105,8 @@ fn a_task_expires_on_time_while_every_worker_is_stuck() {
         let held = hold(&pool);
         let late = pool.task().start_deadline(TICK * 5).submit(|| ()).unwrap();
         // This one waits for room, and the timer may already be asleep until the later deadline.
-        let (soon, ()) = race(
-            || pool.task().start_deadline(TICK).submit(|| ()).unwrap(),
-            || (come_to_rest(), advance(TICK)).1,
-        );
+        let (soon, ()) =
+            race(|| pool.task().start_deadline(TICK).submit(|| ()).unwrap(), tick_at_rest);
         assert_eq!((outcome(soon), late.is_finished()), (Err(JoinErrorKind::Expired), false));
         come_to_rest();
         advance(TICK * 4);
@@ -129,14 +123,12 @@ fn a_deadline_is_not_lost_to_a_timer_that_is_leaving() {
         let held = hold(&pool);
         let submit = || pool.task().start_deadline(TICK).submit(|| ()).unwrap();
         submit();
-        come_to_rest();
-        advance(TICK);
+        tick_at_rest();
         come_to_rest();
         // Long enough for the timer's thread to give up.
         advance(TICK * 60);
         let handle = submit();
-        come_to_rest();
-        advance(TICK);
+        tick_at_rest();
         assert_eq!(outcome(handle), Err(JoinErrorKind::Expired));
         drop(held);
         finish(&pool);

@@ -49,8 +49,7 @@ fn lowering_core_lets_sleeping_threads_time_out() {
     check(|| {
         let pool = builder(2, 2, 2).prestart(true).build().unwrap();
         race(|| resize(&pool, 0, 2), || pool.execute(|| ()).unwrap());
-        come_to_rest();
-        advance(TICK);
+        tick_at_rest();
         let stats = finish(&pool);
         assert_eq!((stats.completed, stats.threads), (1, 0));
     });

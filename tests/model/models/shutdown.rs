@@ -56,16 +56,17 @@ fn terminated_means_that_every_task_ran_and_every_thread_stopped() {
     check(|| {
         let (runs, stops) = (Runs::default(), Runs::default());
         let stopped = stops.clone();
-        let pool = builder(2, 2, 4).on_thread_stop(move || (dawdle(), stopped.add()).1);
+        let pool = builder(2, 2, 4).on_thread_stop(move || {
+            dawdle();
+            stopped.add();
+        });
         let pool = pool.build().unwrap();
         let (accepted, at_termination) = race(
             || (0..3).filter(|_| pool.execute(runs.task()).is_ok()).count() as u64,
             || {
                 pool.shutdown();
-                // Unlike `await_termination`, this does not join the threads.
-                if !pool.is_terminated() {
-                    assert!(pool.await_termination(TICK));
-                }
+                // Asked first, because the wait also joins the threads and would hide an early flag.
+                assert!(pool.is_terminated() || pool.await_termination(TICK));
                 (runs.count(), stops.count())
             },
         );
@@ -93,7 +94,7 @@ fn a_close_that_runs_out_of_time_stops_what_runs_and_hands_back_the_rest() {
         let pool = builder(1, 1, 2).await_termination_timeout(TICK).build().unwrap();
         let running = pool.submit(|| crewpool::sleep(TICK * 100).is_err()).unwrap();
         let queued = pool.submit(|| ()).unwrap();
-        let (report, ()) = race(|| pool.close(), || (come_to_rest(), advance(TICK)).1);
+        let (report, ()) = race(|| pool.close(), tick_at_rest);
         assert_eq!((report.still_running.len(), report.unstarted.len()), (1, 1));
         assert_eq!((outcome(running), outcome(queued)), (Ok(true), Err(JoinErrorKind::ShutDown)));
         finish(&pool);

@@ -41,6 +41,12 @@ pub fn race<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl FnOnce() 
     })
 }
 
+/// Moves time on once everyone has begun to wait.
+pub fn tick_at_rest() {
+    come_to_rest();
+    advance(TICK);
+}
+
 /// Lets other threads go first, or not.
 pub fn dawdle() {
     thread::sleep(Duration::ZERO);

@@ -97,8 +97,7 @@ fn idle_threads_retire_down_to_core_and_no_further() {
         let core = any_of(&[0, 1, 2]);
         let pool = builder(core, 3, 0).prestart(true).build().unwrap();
         meeting(3).for_each(|task| pool.execute(task).unwrap());
-        come_to_rest();
-        advance(TICK);
+        tick_at_rest();
         assert_eq!(finish(&pool).threads, core);
     });
 }
