@@ -347,7 +347,8 @@ impl Options {
         let name = self.name.as_ref().or(scheduler.names.name(self.label)).map(|name| &**name);
         let trace = Trace::is_wanted()
             .then(|| Trace::capture(scheduler.name(), name, location, plan, self.linked_trace))
-            .flatten();
+            .flatten()
+            .map(Box::new);
         let is_needed = trace.is_some() || self.name.is_some() || plan != Plan::default();
         is_needed.then(|| Box::new(Extras { plan, name: self.name, trace }))
     }

@@ -15,7 +15,7 @@ const KEPT_ITEMS: usize = 1024;
 
 /// A bounded first-in, first-out queue for passing items between threads.
 ///
-/// Clones share one queue. Waiting threads are served in order, and a task's wait ends when the
+/// Clones share one queue. Threads that wait are woken in order, and a task's wait ends when the
 /// task is cancelled. Memory follows the number of items, not the capacity.
 ///
 /// ```
@@ -52,8 +52,11 @@ struct Back<T> {
     closed: bool,
     /// A putter leaves its item here, and gets it back only if the queue closes.
     putters: Lane<(T, Arc<Handoff<Option<T>>>)>,
-    /// A taker is handed an item, or none if the queue closes.
+    /// A parked taker is handed an item, or none if the queue closes.
     takers: Lane<Arc<Handoff<Option<T>>>>,
+    /// Takers that spin or are waking. While there is one, no other is woken: it does that itself
+    /// if it leaves an item behind.
+    searching: usize,
     waits: u64,
 }
 
@@ -110,7 +113,16 @@ impl<T> BlockingQueue<T> {
     pub fn new(capacity: usize) -> Self {
         let front = Front { lane: Lane::default(), putters_wait: false };
         let (lane, putters, takers) = Default::default();
-        let back = Back { lane, pushed: 0, credit: 0, closed: false, putters, takers, waits: 0 };
+        let back = Back {
+            lane,
+            pushed: 0,
+            credit: 0,
+            closed: false,
+            putters,
+            takers,
+            searching: 0,
+            waits: 0,
+        };
         Self { ends: Arc::new(Ends::new(front, back)), capacity }
     }
 
@@ -168,7 +180,7 @@ impl<T> BlockingQueue<T> {
         let items: Vec<T> =
             front.lane.drain().chain(back.lane.drain()).map(|(_, item)| item).collect();
         items.iter().for_each(|_| self.ends.free_one());
-        self.admit_putters(front, back);
+        self.settle(front, back);
         items
     }
 
@@ -220,11 +232,14 @@ impl<T> BlockingQueue<T> {
     }
 
     fn put_by(&self, item: T, limit: Limit) -> Result<(), PutError<T>> {
-        let (mut front, mut back) = (None, self.ends.back());
+        let (mut front, mut back) = (None, self.ends.back_to_push());
         loop {
             if back.closed {
                 return Err(PutError::Closed(item));
-            } else if let Some((_, taker)) = back.takers.pop() {
+            } else if (back.searching == 0 || self.capacity == 0)
+                && let Some((_, taker)) = back.takers.pop()
+            {
+                back.searching += 1;
                 let wakeups = taker.fill(Some(item));
                 drop((back, front));
                 wakeups.wake();
@@ -269,22 +284,18 @@ impl<T> BlockingQueue<T> {
     }
 
     fn take_by(&self, limit: Limit) -> Result<T, TakeError> {
-        let mut may_spin = self.capacity > 0;
+        let mut front = self.ends.front_to_pop();
+        if !front.putters_wait
+            && let Some(item) = self.pop(&mut front)
+        {
+            return Ok(item);
+        }
+        let (mut back, mut may_spin) = (self.ends.back(), self.capacity > 0);
         loop {
-            let mut front = self.ends.front();
-            if front.lane.is_empty() {
-                front.lane.refill_from(&mut self.ends.back().lane);
-            }
-            if let Some((_, item)) = front.lane.pop() {
-                self.ends.free_one();
-                if front.putters_wait {
-                    self.admit_putters(front, self.ends.back());
-                }
+            front.lane.refill_from(&mut back.lane);
+            if let Some(item) = self.pop(&mut front) {
+                self.settle(front, back);
                 return Ok(item);
-            }
-            let mut back = self.ends.back();
-            if !back.lane.is_empty() {
-                continue;
             }
             front.lane.trim(KEPT_ITEMS);
             back.lane.trim(KEPT_ITEMS);
@@ -298,20 +309,37 @@ impl<T> BlockingQueue<T> {
                 return Err(TakeError::Closed);
             } else if limit.has_passed() {
                 return Err(TakeError::Empty);
-            } else if !(may_spin && back.takers.is_empty()) {
-                return self.wait_to_take(limit, back);
+            } else if may_spin {
+                back.searching += 1;
+                self.ends.set_arrivals(false);
+                drop(back);
+                may_spin = spin_until(SpinFor::Work, || self.ends.has_arrivals());
+                (front, back) = (self.ends.front(), self.ends.back());
+                back.searching -= 1;
+            } else if let Some(item) = self.wait_to_take(limit, back)? {
+                let (front, mut back) = (self.ends.front(), self.ends.back());
+                back.searching -= 1;
+                self.settle(front, back);
+                return Ok(item);
+            } else {
+                (front, back) = (self.ends.front(), self.ends.back());
             }
-            self.ends.set_arrivals(false);
-            drop(back);
-            may_spin = spin_until(SpinFor::Work, || self.ends.has_arrivals());
         }
     }
 
+    #[inline]
+    fn pop(&self, front: &mut Front<T>) -> Option<T> {
+        let (_, item) = front.lane.pop()?;
+        self.ends.free_one();
+        Some(item)
+    }
+
+    /// `None` if the queue closed, perhaps with items still in it.
     fn wait_to_take(
         &self,
         limit: Limit,
         mut back: MutexGuard<'_, Back<T>>,
-    ) -> Result<T, TakeError> {
+    ) -> Result<Option<T>, TakeError> {
         let (id, reply) = (back.waits, Handoff::new());
         back.waits += 1;
         back.takers.push(id, reply.clone());
@@ -319,25 +347,38 @@ impl<T> BlockingQueue<T> {
         match wait(&reply, limit, || self.ends.back().takers.remove(id)) {
             Some((_, Ok(()))) => Err(TakeError::Empty),
             Some((_, Err(Cancelled))) => Err(TakeError::Cancelled),
-            None => reply.take().flatten().ok_or(TakeError::Closed),
+            None => Ok(reply.take().flatten()),
         }
     }
 
-    fn admit_putters(
-        &self,
-        mut front: MutexGuard<'_, Front<T>>,
-        mut back: MutexGuard<'_, Back<T>>,
-    ) {
-        let mut wakeups = Wakeups::default();
-        while self.has_room(&mut back)
-            && let Some((_, (item, putter))) = back.putters.pop()
-        {
-            self.push(&mut back, item);
-            wakeups.add(putter.fill(None));
+    /// Hands an item to a parked taker if nobody is searching, and any room to parked putters.
+    fn settle(&self, mut front: MutexGuard<'_, Front<T>>, mut back: MutexGuard<'_, Back<T>>) {
+        let mut wakeups = self.admit_putters(&mut back);
+        if back.searching == 0 && !back.takers.is_empty() {
+            front.lane.refill_from(&mut back.lane);
+            if let Some(item) = self.pop(&mut front)
+                && let Some((_, taker)) = back.takers.pop()
+            {
+                back.searching += 1;
+                wakeups.add(taker.fill(Some(item)));
+                wakeups.add(self.admit_putters(&mut back));
+            }
         }
         front.putters_wait = !back.putters.is_empty();
         drop((back, front));
         wakeups.wake();
+    }
+
+    fn admit_putters(&self, back: &mut Back<T>) -> Wakeups {
+        let mut wakeups = Wakeups::default();
+        while !back.putters.is_empty()
+            && self.has_room(back)
+            && let Some((_, (item, putter))) = back.putters.pop()
+        {
+            self.push(back, item);
+            wakeups.add(putter.fill(None));
+        }
+        wakeups
     }
 }
 

@@ -42,6 +42,11 @@ impl<F, B> Ends<F, B> {
     }
 
     #[inline]
+    pub fn front_to_pop(&self) -> MutexGuard<'_, F> {
+        lock_in_runs(&self.front)
+    }
+
+    #[inline]
     pub fn back(&self) -> MutexGuard<'_, B> {
         self.back.lock()
     }

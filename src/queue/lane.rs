@@ -4,18 +4,18 @@ use std::collections::VecDeque;
 use std::mem::ManuallyDrop;
 
 /// Ids rise from front to back. A removed entry leaves a gap, but never at the front.
-pub(crate) struct Lane<T> {
-    entries: VecDeque<(u64, Option<T>)>,
+pub(crate) struct Lane<T, Id = u64> {
+    entries: VecDeque<(Id, Option<T>)>,
     gaps: usize,
 }
 
-impl<T> Default for Lane<T> {
+impl<T, Id> Default for Lane<T, Id> {
     fn default() -> Self {
         Self { entries: VecDeque::new(), gaps: 0 }
     }
 }
 
-impl<T> Lane<T> {
+impl<T, Id: Copy + Ord> Lane<T, Id> {
     #[inline]
     pub fn len(&self) -> usize {
         self.entries.len() - self.gaps
@@ -26,17 +26,30 @@ impl<T> Lane<T> {
         self.entries.is_empty()
     }
 
+    #[inline]
+    pub fn first_id(&self) -> Option<Id> {
+        Some(self.entries.front()?.0)
+    }
+
+    /// Whether an entry with this id may be pushed.
+    #[inline]
+    pub fn can_follow(&self, id: Id) -> bool {
+        self.entries.back().is_none_or(|(last, _)| *last < id)
+    }
+
     /// A value that a panic might have to drop is kept in memory, and copying it from there stalls.
     /// `ManuallyDrop` lets its fields go from registers to their place, here and in the callers.
     #[inline(always)]
-    pub fn push(&mut self, id: u64, item: T) {
+    pub fn push(&mut self, id: Id, item: T) {
         let item = ManuallyDrop::new(item);
-        let place = &mut self.entries.push_back_mut((id, None)).1;
-        std::mem::forget(place.replace(ManuallyDrop::into_inner(item)));
+        let (len, capacity) = (self.entries.len(), self.entries.capacity());
+        let entry = self.entries.push_back_mut((id, None));
+        std::mem::forget(entry.1.replace(ManuallyDrop::into_inner(item)));
+        claim_ahead(entry, len, capacity);
     }
 
     #[inline(always)]
-    pub fn pop(&mut self) -> Option<(u64, T)> {
+    pub fn pop(&mut self) -> Option<(Id, T)> {
         let (id, item) = self.entries.pop_front()?;
         let item = ManuallyDrop::new(item);
         if self.gaps > 0 {
@@ -55,15 +68,19 @@ impl<T> Lane<T> {
         }
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (u64, &T)> {
+    pub fn iter(&self) -> impl Iterator<Item = (Id, &T)> {
         self.entries.iter().filter_map(|(id, item)| Some((*id, item.as_ref()?)))
     }
 
-    pub fn get(&self, id: u64) -> Option<&T> {
+    pub fn get(&self, id: Id) -> Option<&T> {
         self.entries[self.position(id)?].1.as_ref()
     }
 
-    pub fn remove(&mut self, id: u64) -> Option<T> {
+    #[inline]
+    pub fn remove(&mut self, id: Id) -> Option<T> {
+        if self.first_id()? == id {
+            return Some(self.pop()?.1);
+        }
         let position = self.position(id)?;
         let item = self.entries[position].1.take()?;
         self.gaps += 1;
@@ -82,7 +99,7 @@ impl<T> Lane<T> {
         }
     }
 
-    pub fn drain(&mut self) -> impl Iterator<Item = (u64, T)> + use<T> {
+    pub fn drain(&mut self) -> impl Iterator<Item = (Id, T)> + use<T, Id> {
         std::mem::take(self).entries.into_iter().filter_map(|(id, item)| Some((id, item?)))
     }
 
@@ -94,11 +111,25 @@ impl<T> Lane<T> {
         }
     }
 
-    fn position(&self, id: u64) -> Option<usize> {
-        if self.entries.front()?.0 == id {
-            return Some(0);
-        }
+    fn position(&self, id: Id) -> Option<usize> {
         self.entries.binary_search_by_key(&id, |(id, _)| *id).ok()
+    }
+}
+
+/// Asks for the cache lines that later pushes will write. A consumer's core has them from the last
+/// batch, and each push's lock would otherwise wait for the one before to get its line.
+#[inline(always)]
+fn claim_ahead<E>(entry: &E, index: usize, capacity: usize) {
+    const AHEAD_BYTES: usize = 1024;
+    let size = size_of::<E>();
+    let claim = |offset| {
+        branches::prefetch_write_data::<_, 0>(std::ptr::from_ref(entry).wrapping_byte_add(offset));
+    };
+    if index == 1 {
+        (0..AHEAD_BYTES.min(capacity.saturating_sub(1) * size)).step_by(64).for_each(claim);
+    }
+    if (index + 1) * size + AHEAD_BYTES <= capacity * size {
+        (AHEAD_BYTES..AHEAD_BYTES + size).step_by(64).for_each(claim);
     }
 }
 

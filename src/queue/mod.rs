@@ -4,6 +4,7 @@ mod blocking;
 mod ends;
 mod lane;
 mod ordered;
+mod sorted;
 
 pub use blocking::{BlockingQueue, PutError, TakeError};
 pub(crate) use ends::Ends;

@@ -1,16 +1,18 @@
 //! The queued tasks that have a priority, a key or a deadline.
 
 use std::collections::hash_map::Entry;
-use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
 use super::Lane;
+use super::sorted::Sorted;
 use crate::sync::thread::ThreadId;
 use crate::task::{Job, Key, Priority};
 
 /// Jobs by priority, then by id, which is their order of acceptance.
-type Levels = [BTreeMap<u64, Job>; 3];
+type Levels = [Sorted<Job>; 3];
+/// Each deadline, with its task's id.
+type Deadlines = Sorted<(), (u64, u64)>;
 
 /// Whose turn it is on a key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,24 +37,24 @@ pub(crate) struct Ordered {
     keys: FxHashMap<Key, Turns>,
     /// The thread of each `Holder::Caller` in `keys`.
     callers: Vec<ThreadId>,
-    deadlines: BTreeSet<(u64, u64)>,
+    deadlines: Deadlines,
 }
 
 impl Ordered {
-    pub fn ready(&self, priority: Priority) -> &BTreeMap<u64, Job> {
+    pub fn ready(&self, priority: Priority) -> &Sorted<Job> {
         &self.ready[priority as usize]
     }
 
-    pub fn held(&self, priority: Priority) -> &BTreeMap<u64, Job> {
+    pub fn held(&self, priority: Priority) -> &Sorted<Job> {
         &self.held[priority as usize]
     }
 
     pub fn ready_len(&self) -> usize {
-        self.ready.iter().map(BTreeMap::len).sum()
+        self.ready.iter().map(Sorted::len).sum()
     }
 
     pub fn held_len(&self) -> usize {
-        self.held.iter().map(BTreeMap::len).sum()
+        self.held.iter().map(Sorted::len).sum()
     }
 
     pub fn key_count(&self) -> usize {
@@ -83,23 +85,23 @@ impl Ordered {
     }
 
     pub fn is_ready(&self, id: u64) -> bool {
-        self.ready.iter().any(|level| level.contains_key(&id))
+        self.ready.iter().any(|level| level.get(id).is_some())
     }
 
     /// Who has the key that this task waits for.
     pub fn holder_ahead_of(&self, id: u64) -> Option<Holder> {
-        self.holder(self.held.iter().find_map(|level| level.get(&id))?.plan().key?)
+        self.holder(self.held.iter().find_map(|level| level.get(id))?.plan().key?)
     }
 
     /// The earliest deadline and its task.
     pub fn next_deadline(&self) -> Option<(u64, u64)> {
-        self.deadlines.first().copied()
+        self.deadlines.first_id()
     }
 
     pub fn insert(&mut self, id: u64, job: Job) {
         let plan = job.plan();
         if let Some(deadline) = plan.deadline {
-            self.deadlines.insert((deadline, id));
+            self.deadlines.insert((deadline, id), ());
         }
         let mut levels = &mut self.ready;
         if let Some(key) = plan.key {
@@ -137,12 +139,19 @@ impl Ordered {
         };
         turns.get_mut().holder = Holder::Task(id);
         turns.get_mut().waiting.trim(0);
-        if let Some(job) = self.held[priority as usize].remove(&id) {
+        if let Some(job) = self.held[priority as usize].remove(id) {
             self.ready[priority as usize].insert(id, job);
         }
     }
 
-    /// Takes a ready task to run it. It keeps its key.
+    /// Takes this priority's oldest ready task to run it. It keeps its key.
+    pub fn pop_ready(&mut self, priority: Priority) -> Option<(u64, Job)> {
+        let (id, job) = self.ready[priority as usize].pop()?;
+        Self::forget_deadline(&mut self.deadlines, id, &job);
+        Some((id, job))
+    }
+
+    /// Takes any ready task, likewise.
     pub fn take_ready(&mut self, id: u64) -> Option<Job> {
         Self::take(&mut self.ready, &mut self.deadlines, id)
     }
@@ -160,22 +169,29 @@ impl Ordered {
         Some(job)
     }
 
-    fn take(levels: &mut Levels, deadlines: &mut BTreeSet<(u64, u64)>, id: u64) -> Option<Job> {
-        let job = levels.iter_mut().find_map(|level| level.remove(&id))?;
-        if let Some(deadline) = job.plan().deadline {
-            deadlines.remove(&(deadline, id));
-        }
+    fn take(levels: &mut Levels, deadlines: &mut Deadlines, id: u64) -> Option<Job> {
+        let job = levels.iter_mut().find_map(|level| level.remove(id))?;
+        Self::forget_deadline(deadlines, id, &job);
         Some(job)
+    }
+
+    fn forget_deadline(deadlines: &mut Deadlines, id: u64, job: &Job) {
+        if let Some(deadline) = job.plan().deadline {
+            deadlines.remove((deadline, id));
+        }
     }
 
     /// Takes every task, in no particular order. Running tasks keep their keys.
     pub fn drain(&mut self) -> Vec<(u64, Job)> {
-        let ids: Vec<u64> =
-            self.held.iter().chain(&self.ready).flat_map(BTreeMap::keys).copied().collect();
+        let entries = self.held.iter().chain(&self.ready).flat_map(|all| all.earliest(usize::MAX));
+        let ids: Vec<u64> = entries.map(|(id, _)| id).collect();
         ids.into_iter().filter_map(|id| Some((id, self.remove(id)?))).collect()
     }
 
-    pub fn trim(&mut self) {
+    pub fn trim(&mut self, expected: usize) {
+        let expected = if self.is_unused() { 0 } else { expected };
+        self.ready.iter_mut().chain(&mut self.held).for_each(|level| level.trim(expected));
+        self.deadlines.trim(expected);
         self.keys.shrink_to(4 * self.keys.len());
     }
 }

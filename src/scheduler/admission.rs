@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::locked::Locked;
 use super::nested::{self, Need, Stall};
+use super::planned::Marks;
 use super::state::{Back, Scheduler};
 use super::threads::Vacancy;
 use super::waiters::Waiting;
@@ -84,17 +85,22 @@ impl Scheduler {
         let mut job = ManuallyDrop::new(job);
         let mut back = self.ends.back_to_push();
         job.accepted = now();
-        if job.is_plain() && (back.admitted < back.credit || back.renew_credit(self.ends.freed())) {
-            return Admission::Accepted(self.push_plain(back, ManuallyDrop::into_inner(job)));
+        if job.is_plain() && back.gate.leaves_tasks_plain && back.has_place(self) {
+            return Admission::Accepted(self.push(
+                back,
+                ManuallyDrop::into_inner(job),
+                Marks::PLAIN,
+            ));
         }
         self.admit_slowly(back, ManuallyDrop::into_inner(job), patience)
     }
 
     #[inline(always)]
-    fn push_plain(&self, mut back: MutexGuard<'_, Back>, job: Job) -> u64 {
+    fn push(&self, mut back: MutexGuard<'_, Back>, job: Job, marks: Marks) -> u64 {
         let job = ManuallyDrop::new(job);
         let id = back.next_id();
         back.lane.push(id, ManuallyDrop::into_inner(job));
+        back.mark(self, marks);
         let sleeper = back.call_searcher(self);
         drop(back);
         if let Some(sleeper) = sleeper {
@@ -115,6 +121,14 @@ impl Scheduler {
             let plan = &mut job.extras.get_or_insert_default().plan;
             plan.deadline.get_or_insert(job.accepted.saturating_add(nanos(allowed)));
         }
+        let plan = job.plan();
+        if !job.is_plain()
+            && back.needs_only_a_place(self, plan, job.accepted)
+            && back.has_place(self)
+        {
+            back.gate.is_exact = false;
+            return Admission::Accepted(self.push(back, job, Marks::of(plan)));
+        }
         // A pool that is certainly full is dealt with here, away from the workers' lock.
         if job.is_plain() && back.gate.is_exact && job.accepted < back.saturation_due {
             let (remedy, queued) = (back.remedy(patience), back.config.queue_limit());
@@ -127,9 +141,9 @@ impl Scheduler {
                     attempt.waited_for = Some(Shortage::Saturated);
                     job.accepted = now();
                     back = self.ends.back();
-                    if back.renew_credit(self.ends.freed()) {
+                    if back.gate.leaves_tasks_plain && back.has_place(self) {
                         back.rejected.count(Remedy::Block, Shortage::Saturated);
-                        return Admission::Accepted(self.push_plain(back, job));
+                        return Admission::Accepted(self.push(back, job, Marks::PLAIN));
                     }
                 }
                 Remedy::Block | Remedy::DiscardOldest => {}
@@ -182,8 +196,12 @@ impl Scheduler {
 }
 
 impl Back {
-    /// Whether a plain task fits now. If so, also works out how many more will without looking.
-    #[inline]
+    #[inline(always)]
+    fn has_place(&mut self, pool: &Scheduler) -> bool {
+        self.admitted < self.credit || self.renew_credit(pool.ends.freed())
+    }
+
+    /// Whether a task fits now. If so, also works out how many more will without looking.
     fn renew_credit(&mut self, freed: u64) -> bool {
         let taken = self.admitted - freed;
         if taken >= self.gate.places {

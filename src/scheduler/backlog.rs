@@ -6,13 +6,11 @@
 use smallvec::SmallVec;
 
 use super::locked::Locked;
+use super::planned::Marks;
 use super::seat::{SeatIndex, Started};
 use crate::queue::Holder;
 use crate::stats::PoolState;
 use crate::task::{DOOMED, Job, JoinErrorKind, Key, Priority};
-
-/// A ready task of lower priority gets a turn after this many others.
-const MOST_PASSES: u8 = 16;
 
 impl Locked<'_> {
     pub fn ready(&self) -> usize {
@@ -64,20 +62,20 @@ impl Locked<'_> {
 
     /// The ready task of this priority that has `skip` older ones.
     fn nth_ready(&self, priority: Priority, skip: usize) -> Option<(u64, &Job)> {
-        let ordered = self.front.ordered.ready(priority).iter().map(|(id, job)| (*id, job));
-        let mut oldest: SmallVec<[_; 4]> = ordered.take(skip + 1).collect();
+        let ordered = self.front.ordered.ready(priority).earliest(skip + 1);
+        let mut oldest: SmallVec<[_; 4]> = ordered.collect();
         if priority == Priority::Normal {
             oldest.extend(self.front.lane.iter().chain(self.back.lane.iter()).take(skip + 1));
-            oldest.sort_unstable_by_key(|&(id, _)| id);
         }
+        oldest.sort_unstable_by_key(|&(id, _)| id);
         oldest.get(skip).copied()
     }
 
     /// The oldest task of this priority that counts as queue depth.
     pub fn oldest_at(&self, priority: Priority) -> Option<(u64, &Job)> {
-        let held = self.front.ordered.held(priority).iter().next().map(|(id, job)| (*id, job));
+        let held = self.front.ordered.held(priority).earliest(1);
         let ready = self.nth_ready(priority, self.handed_over_at(priority));
-        held.into_iter().chain(ready).min_by_key(|&(id, _)| id)
+        held.chain(ready).min_by_key(|&(id, _)| id)
     }
 
     /// What `DiscardOldest` drops for a newcomer: from the lowest level, and none above its own.
@@ -102,6 +100,7 @@ impl Locked<'_> {
         job.accepted = self.now;
         if job.is_plain() {
             self.back.lane.push(id, job);
+            self.back.mark(self.pool, Marks::PLAIN);
         } else {
             self.front.ordered.insert(id, job);
         }
@@ -125,40 +124,17 @@ impl Locked<'_> {
         if self.is_paused() {
             return None;
         }
-        if self.ready() > 0 {
+        self.sort();
+        if !self.back.lane.is_empty() {
             self.front.lane.refill_from(&mut self.back.lane);
         }
-        if self.front.ordered.ready_len() == 0 {
-            self.front.passed_over = [0; 3];
-            let (id, job) = self.front.lane.pop()?;
-            return Some(self.front.start(self.pool, seat, id, job, self.now));
-        }
-        let priority = self.next_priority()?;
-        let id = self.nth_ready(priority, 0)?.0;
-        self.start_ready(seat, id)
-    }
-
-    /// The highest level with a ready task, unless a lower one has been passed over for too long.
-    fn next_priority(&mut self) -> Option<Priority> {
-        let waiting = Priority::ASCENDING.map(|level| self.ready_at(level) > 0);
-        let passes = &mut self.front.passed_over;
-        let starving = (0..3).find(|&level| waiting[level] && passes[level] >= MOST_PASSES);
-        let chosen = starving.or((0..3).rfind(|&level| waiting[level]))?;
-        for level in 0..3 {
-            passes[level] = if waiting[level] && level != chosen { passes[level] + 1 } else { 0 };
-        }
-        Some(Priority::ASCENDING[chosen])
+        let (id, job) = self.front.choose()?;
+        Some(self.front.start(self.pool, seat, id, job, self.now))
     }
 
     pub fn start_ready(&mut self, seat: SeatIndex, id: u64) -> Option<Started> {
         let job = self.take_plain(id).or_else(|| self.front.ordered.take_ready(id))?;
         Some(self.front.start(self.pool, seat, id, job, self.now))
-    }
-
-    pub fn finish(&mut self, seat: SeatIndex, at: u64) {
-        if let Some(key) = self.front.finish(self.pool, seat, at) {
-            self.front.ordered.release(key);
-        }
     }
 
     fn take_plain(&mut self, id: u64) -> Option<Job> {

@@ -71,7 +71,9 @@ impl Scheduler {
         front: MutexGuard<'a, Front>,
         back: MutexGuard<'a, Back>,
     ) -> Locked<'a> {
-        Locked { pool: self, back, front, now: now(), later: Later::default() }
+        let mut locked = Locked { pool: self, back, front, now: now(), later: Later::default() };
+        locked.sort();
+        locked
     }
 }
 
@@ -107,25 +109,30 @@ impl Locked<'_> {
 
     /// Tells the two fast paths what they may assume until the next change.
     fn set_gates(&mut self) {
+        self.sort();
         self.back.peak_queued = self.back.peak_queued.max(self.depth());
         let (front, back) = (&mut *self.front, &mut *self.back);
         let (config, threads) = (&back.config, back.threads);
 
         front.attention = back.state == PoolState::Paused
             || threads > config.max_threads
-            || !front.ordered.is_unused()
-            || front.passed_over != [0; 3]
             || !back.waiters.is_empty()
-            || front.stalls.for_room() > 0;
+            || front.stalls.for_room() > 0
+            || (front.must_choose && !front.stalls.is_empty());
 
         let is_open = back.state == PoolState::Running
             && (config.core_threads.max(1)..=config.max_threads).contains(&threads)
-            && config.start_deadline.is_none()
             && !back.waiters.has_line();
         let can_grow = threads < config.max_threads;
         let slots = if config.eager_growth && can_grow { 0 } else { config.queue_limit() };
         back.gate = Gate {
             places: if is_open { threads.saturating_add(slots) as u64 } else { 0 },
+            keyed_places: if back.waiters.is_empty() {
+                slots.min(config.key_limit()) as u64
+            } else {
+                0
+            },
+            leaves_tasks_plain: config.start_deadline.is_none(),
             is_exact: is_open && !can_grow && front.ordered.is_unused(),
         };
         back.credit = 0;

@@ -8,6 +8,7 @@ mod inspect;
 mod lifecycle;
 mod locked;
 mod nested;
+mod planned;
 mod run;
 mod seat;
 mod sprint;

@@ -117,6 +117,10 @@ struct Stalled {
 pub(super) struct Stalls(FxHashMap<Party, Stalled>);
 
 impl Stalls {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn for_room(&self) -> usize {
         self.0.values().filter(|stalled| matches!(stalled.need, Need::Room(_))).count()
     }

@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, Weak};
 
+use crossbeam_utils::CachePadded;
 use slab::Slab;
 
 use super::hooks::Hooks;
 use super::nested::Stalls;
+use super::planned::Marks;
 use super::seat::{Frame, Seat, SeatIndex, Started};
 use super::sprint::Sprint;
 use super::timer::Timer;
@@ -16,14 +18,15 @@ use crate::config::PoolConfig;
 use crate::queue::{Ends, Lane, Ordered};
 use crate::stats::{Dropped, Failed, PoolState, Rejections, Saturation, Timings, Window};
 use crate::sync::thread::{self, JoinHandle, Thread};
-use crate::sync::{AtomicBool, now};
-use crate::task::{Job, Key, Label, TaskNames};
+use crate::sync::{AtomicBool, AtomicU8, now};
+use crate::task::{Job, Label, TaskNames};
 use crate::wait::Latch;
 
 pub(super) const TERMINATED: u8 = 1;
 
 pub(crate) struct Scheduler {
     pub(super) ends: Ends<Front, Back>,
+    pub(super) marks: CachePadded<AtomicU8>,
     pub(super) hooks: Hooks,
     pub names: TaskNames,
     pub(super) name: Arc<str>,
@@ -42,6 +45,8 @@ pub(super) struct Front {
     pub active: usize,
     /// Something beyond "finish one, pop the next" may be due, so workers take both locks.
     pub attention: bool,
+    /// The next task may not be the lane's first.
+    pub must_choose: bool,
 
     pub peak_active: usize,
     pub sprint: Sprint,
@@ -61,6 +66,9 @@ pub(super) struct Back {
     pub admitted: u64,
     /// `admitted` may reach this before the room is worked out again.
     pub credit: u64,
+    pub marks: Marks,
+    /// `Ends::freed`, as last read.
+    pub freed: u64,
 
     /// Workers without a task that will look at the queue again before they sleep.
     pub searching: usize,
@@ -90,11 +98,15 @@ pub(super) struct Back {
     pub timer: Timer,
 }
 
-/// What a submitter of a plain task needs to know, so that it can do without the front lock.
+/// What a submitter needs to know, so that it can do without the front lock.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Gate {
-    /// A plain task may be queued while fewer than this are queued or running.
+    /// A task may be queued while fewer than this are queued or running.
     pub places: u64,
+    /// The same for a task with a key, which cannot count on an idle worker or pass its key's limit.
+    pub keyed_places: u64,
+    /// The pool gives its tasks no deadline.
+    pub leaves_tasks_plain: bool,
     /// With every place taken, the pool is certainly full.
     pub is_exact: bool,
 }
@@ -143,6 +155,7 @@ impl Scheduler {
         static POOLS: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);
         Arc::new_cyclic(|me| Self {
             ends: Ends::new(Front::new(), Back::new(config)),
+            marks: CachePadded::default(),
             hooks,
             names: TaskNames::new(),
             name,
@@ -164,6 +177,7 @@ impl Front {
             lane: Lane::default(),
             active: 0,
             attention: false,
+            must_choose: false,
             peak_active: 0,
             sprint: Sprint::default(),
             seats: Slab::new(),
@@ -225,9 +239,9 @@ impl Front {
         waited
     }
 
-    /// Times the seat's running task and frees its place. Returns the key that it held.
+    /// Times the seat's running task and frees its place and its key.
     #[inline(always)]
-    pub fn finish(&mut self, pool: &Scheduler, seat: SeatIndex, at: u64) -> Option<Key> {
+    pub fn finish(&mut self, pool: &Scheduler, seat: SeatIndex, at: u64) {
         let seat = &mut self.seats[seat];
         let &Frame { started, waited, label, key, .. } =
             seat.frames.close().expect("a task that ends has a frame");
@@ -239,7 +253,9 @@ impl Front {
         } else {
             self.ledger.nested_nanos += u128::from(ran);
         }
-        key
+        if let Some(key) = key {
+            self.ordered.release(key);
+        }
     }
 }
 
@@ -257,6 +273,8 @@ impl Back {
             lane: Lane::default(),
             admitted: 0,
             credit: 0,
+            marks: Marks::default(),
+            freed: 0,
             searching: 0,
             watched: false,
             sleepers: Vec::new(),

@@ -17,13 +17,13 @@ const LINGER: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub(super) struct Timer {
-    thread: Watcher,
+    thread: TimerThread,
     /// Seats whose first task has a deadline, which a slow `on_thread_start` could outlast.
     pub starting: Vec<SeatIndex>,
 }
 
 #[derive(Default)]
-enum Watcher {
+enum TimerThread {
     #[default]
     Absent,
     /// It will look at the deadlines before it sleeps.
@@ -32,6 +32,16 @@ enum Watcher {
         until: u64,
         alarm: Arc<Handoff<()>>,
     },
+}
+
+impl Timer {
+    pub fn wakes_by(&self, deadline: u64) -> bool {
+        match self.thread {
+            TimerThread::Absent => false,
+            TimerThread::Awake => true,
+            TimerThread::Asleep { until, .. } => until <= deadline,
+        }
+    }
 }
 
 impl Locked<'_> {
@@ -81,13 +91,13 @@ impl Locked<'_> {
     pub fn arm_timer(&mut self) {
         let due = if self.is_drained() { Some(0) } else { self.next_deadline() };
         match (&self.back.timer.thread, due) {
-            (Watcher::Absent, Some(1..)) => self.later.start_timer = true,
-            (Watcher::Asleep { until, alarm }, Some(due)) if due < *until => {
+            (TimerThread::Absent, Some(1..)) => self.later.start_timer = true,
+            (TimerThread::Asleep { until, alarm }, Some(due)) if due < *until => {
                 self.later.wakeups.add(alarm.fill(()))
             }
             _ => return,
         }
-        self.back.timer.thread = Watcher::Awake;
+        self.back.timer.thread = TimerThread::Awake;
     }
 }
 
@@ -98,7 +108,7 @@ impl Scheduler {
         if let Err(error) = builder.spawn(move || pool.watch_deadlines()) {
             // Upkeep expires tasks meanwhile, and tries again.
             let mut pool = self.lock();
-            pool.back.timer.thread = Watcher::Absent;
+            pool.back.timer.thread = TimerThread::Absent;
             pool.front.ledger.spawn_failures += 1;
             let is_news = pool.front.ledger.spawn_failures.is_power_of_two();
             drop(pool);
@@ -113,15 +123,15 @@ impl Scheduler {
         loop {
             let alarm = Handoff::new();
             let sleep = self.locked(|pool| {
-                pool.back.timer.thread = Watcher::Awake;
+                pool.back.timer.thread = TimerThread::Awake;
                 pool.catch_up();
                 let next = pool.next_deadline();
                 if pool.is_drained() || (next.is_none() && has_lingered) {
-                    pool.back.timer.thread = Watcher::Absent;
+                    pool.back.timer.thread = TimerThread::Absent;
                     return None;
                 }
                 let until = next.unwrap_or(pool.now.saturating_add(nanos(LINGER)));
-                pool.back.timer.thread = Watcher::Asleep { until, alarm: alarm.clone() };
+                pool.back.timer.thread = TimerThread::Asleep { until, alarm: alarm.clone() };
                 Some((
                     Limit::after(Duration::from_nanos(until.saturating_sub(pool.now))),
                     next.is_none(),

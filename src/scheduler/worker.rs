@@ -6,9 +6,9 @@ use super::locked::Locked;
 use super::nested::Membership;
 use super::seat::{SeatIndex, Started, Unresolved, resolve};
 use super::sprint::{Pace, WATCH_EVERY};
-use super::state::{Scheduler, Sleeper};
-use crate::sync::{contain, nanos, now, steady_now};
-use crate::task::PoolScope;
+use super::state::{Front, Scheduler, Sleeper};
+use crate::sync::{MutexGuard, contain, nanos, now, steady_now};
+use crate::task::{Job, PoolScope};
 use crate::wait::{Limit, SpinFor, pause_until, spin_until};
 
 struct Worker {
@@ -85,45 +85,101 @@ impl Scheduler {
         let seat = worker.seat;
         let mut promise = self.run_wrapped(&mut first.job, first.waited);
         drop(first);
-        let front = loop {
+        loop {
             let (at_once, ended) = (self.ends.try_front(), now());
             let (mut front, mut at) = match at_once {
                 Some(front) => (front, ended),
                 None => (self.ends.front(), now()),
             };
             if worker.pace.count(&mut front.sprint, seat, at) || front.attention {
-                return self.join_locks(front, self.ends.back()).apply(move |pool| {
-                    pool.report(seat, ended, promise);
-                    pool.next_step(worker)
-                });
+                return self.step(front, worker, move |pool| pool.report(seat, ended, promise));
             }
             front.finish(self, seat, ended);
-            let wakeups = promise.is_some().then(|| resolve(promise)).filter(|all| !all.is_empty());
-            if wakeups.is_some() || (front.lane.is_empty() && at < worker.pace.refill_due) {
-                drop(front);
-                match wakeups {
-                    Some(wakeups) => wakeups.wake(),
-                    None => pause_until(worker.pace.refill_due),
-                }
-                (front, at) = (self.ends.front(), now());
-                if front.attention {
-                    break front;
+            if promise.is_some() {
+                let wakeups = resolve(promise);
+                if !wakeups.is_empty() && front.must_choose {
+                    // It may have passed on a key, and that task must not wait for a waker.
+                    return self.step(front, worker, |pool| pool.later.wakeups.add(wakeups));
+                } else if !wakeups.is_empty() {
+                    drop(front);
+                    wakeups.wake();
+                    (front, at) = (self.ends.front(), now());
                 }
             }
-            if front.lane.is_empty() {
-                let mut back = self.ends.back();
-                worker.pace.note_refill(back.lane.len(), back.gate.places, at);
-                if back.lane.is_empty() {
-                    return self.join_locks(front, back).apply(|pool| pool.next_step(worker));
-                }
-                front.lane.refill_from(&mut back.lane);
+            if front.attention || !self.has_next(&front, at) {
+                let Some(refilled) = self.refill(front, &mut worker.pace) else {
+                    return Step::LookAgain;
+                };
+                (front, at) = (refilled, now());
             }
-            let Some((id, mut job)) = front.lane.pop() else { break front };
-            let waited = front.open_frame(self, seat, id, &job, at);
+            // Two calls, since merging the two sources would cost the plain task a copy.
+            promise = if front.must_choose {
+                let Some(next) = front.choose() else { return Step::LookAgain };
+                self.start_and_run(front, seat, next, at)
+            } else {
+                let Some(next) = front.lane.pop() else { return Step::LookAgain };
+                self.start_and_run(front, seat, next, at)
+            };
+        }
+    }
+
+    #[inline(always)]
+    fn start_and_run(
+        &self,
+        mut front: MutexGuard<'_, Front>,
+        seat: SeatIndex,
+        (id, mut job): (u64, Job),
+        now: u64,
+    ) -> Unresolved {
+        let waited = front.open_frame(self, seat, id, &job, now);
+        drop(front);
+        self.run(&mut job, waited)
+    }
+
+    /// Whether the front alone has the task that should start next.
+    #[inline(always)]
+    fn has_next(&self, front: &Front, now: u64) -> bool {
+        let marks = self.marks();
+        if front.must_choose {
+            front.can_choose(marks, now)
+        } else {
+            !front.lane.is_empty() && !marks.has_planned()
+        }
+    }
+
+    /// Fetches plain tasks from the back. `None` if there are none, or more than that is due.
+    #[inline(never)]
+    fn refill<'a>(
+        &'a self,
+        mut front: MutexGuard<'a, Front>,
+        pace: &mut Pace,
+    ) -> Option<MutexGuard<'a, Front>> {
+        if pace.refill_due > 0 {
             drop(front);
-            promise = self.run(&mut job, waited);
-        };
-        self.join_locks(front, self.ends.back()).apply(|pool| pool.next_step(worker))
+            pause_until(pace.refill_due);
+            front = self.ends.front();
+        }
+        let mut back = self.ends.back();
+        pace.note_refill(back.lane.len(), back.gate.places, now());
+        if front.attention || front.must_choose || back.marks.has_planned() || back.lane.is_empty()
+        {
+            return None;
+        }
+        front.lane.refill_from(&mut back.lane);
+        Some(front)
+    }
+
+    #[inline(never)]
+    fn step(
+        &self,
+        front: MutexGuard<'_, Front>,
+        worker: &mut Worker,
+        first: impl FnOnce(&mut Locked<'_>),
+    ) -> Step {
+        self.join_locks(front, self.ends.back()).apply(|pool| {
+            first(pool);
+            pool.next_step(worker)
+        })
     }
 }
 
@@ -142,7 +198,7 @@ impl Locked<'_> {
     }
 
     fn report(&mut self, seat: SeatIndex, ended: u64, promise: Unresolved) {
-        self.finish(seat, ended);
+        self.front.finish(self.pool, seat, ended);
         self.later.wakeups.add(resolve(promise));
     }
 

@@ -26,7 +26,7 @@ pub(crate) struct Extras {
     pub plan: Plan,
     /// A name that got no label of its own.
     pub name: Option<Arc<str>>,
-    pub trace: Option<Trace>,
+    pub trace: Option<Box<Trace>>,
 }
 
 pub(crate) enum Work {
