@@ -22,6 +22,22 @@ fn every_item_is_taken_once_and_in_its_putters_order() {
 }
 
 #[test]
+fn no_item_waits_while_a_taker_sleeps() {
+    check(|| {
+        let queue = BlockingQueue::new(any_of(&[1, 4]));
+        let take = || queue.take().unwrap();
+        let put = || {
+            if maybe() {
+                come_to_rest();
+            }
+            [1, 2, 4].map(|item| queue.put(item).unwrap())
+        };
+        let (((first, second), third), _) = race(|| race(|| race(take, take), take), put);
+        assert_eq!(first + second + third, 7);
+    });
+}
+
+#[test]
 fn room_goes_to_a_waiting_putter_at_once() {
     check(|| {
         let queue = BlockingQueue::new(2);

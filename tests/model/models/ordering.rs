@@ -1,6 +1,6 @@
-//! Pause, keys and deadlines: the tasks that may not start yet, or any more.
+//! Pause, priorities, keys and deadlines: the tasks that may not start yet, or any more.
 
-use crewpool::{JoinErrorKind, RejectionPolicy};
+use crewpool::{JoinErrorKind, Priority, RejectionPolicy};
 
 use crate::support::*;
 
@@ -51,6 +51,40 @@ fn no_queued_task_starts_once_pause_has_returned() {
 }
 
 #[test]
+fn no_lower_task_starts_once_a_higher_one_has_been_accepted() {
+    check(|| {
+        let (pool, runs) = (pool(1, 1, 8), Runs::default());
+        let (lower, higher) =
+            any_of(&[(Priority::Low, Priority::Normal), (Priority::Normal, Priority::High)]);
+        let held = hold(&pool);
+        (0..4).for_each(|_| pool.task().priority(lower).execute(runs.task()).unwrap());
+        drop(held);
+        let seen = runs.clone();
+        let urgent = pool.task().priority(higher).submit(move || seen.count()).unwrap();
+        // One more may have left the queue and not yet run. `stats` would tell, but takes both locks.
+        let most = runs.count() + 1;
+        assert!(outcome(urgent).unwrap() <= most);
+        finish(&pool);
+    });
+}
+
+#[test]
+fn a_task_that_inherits_a_key_gets_a_worker() {
+    check(|| {
+        let pool = builder(2, 2, 8).prestart(true).build().unwrap();
+        if maybe() {
+            come_to_rest();
+        }
+        pool.task().key("a").execute(dawdle).unwrap();
+        for (key, task) in ["a", "b"].into_iter().zip(meeting(2)) {
+            let priority = any_of(&[Priority::Normal, Priority::High]);
+            pool.task().key(key).priority(priority).execute(task).unwrap();
+        }
+        assert_eq!(finish(&pool).completed, 3);
+    });
+}
+
+#[test]
 fn tasks_of_one_key_run_in_order_and_one_at_a_time() {
     check(|| {
         let policy = any_of(&[RejectionPolicy::Block, RejectionPolicy::CallerRuns]);
@@ -71,6 +105,21 @@ fn tasks_of_one_key_run_in_order_and_one_at_a_time() {
         );
         finish(&pool);
         assert_eq!(ended.count(), 3);
+    });
+}
+
+#[test]
+fn a_key_never_has_more_waiting_than_its_limit() {
+    check(|| {
+        let pool = builder(2, 2, 8).prestart(true).max_queued_per_key(2).build().unwrap();
+        let submit = || {
+            [held_task(), held_task()]
+                .map(|(hold, task)| (hold, pool.task().key("a").execute(task)))
+        };
+        let held = race(submit, submit);
+        assert_eq!((pool.stats().queued_behind_key, pool.stats().rejected.refused()), (2, 1));
+        drop(held);
+        assert_eq!(finish(&pool).completed, 3);
     });
 }
 
