@@ -22,6 +22,8 @@ use crate::wait::{Handoff, Latch, Limit, block_until};
 
 /// Tasks run inside one another on one stack, at most.
 const MOST_NESTING: u32 = 64;
+/// A small `stack_size` lowers that cap, to leave each level this much.
+const STACK_PER_LEVEL: usize = 16 << 10;
 
 thread_local! {
     // Neither has a destructor, so both still answer while the thread's other locals are dropped.
@@ -69,10 +71,6 @@ impl Nesting {
     pub fn deeper() -> Self {
         NESTING.with(|depth| depth.set(depth.get() + 1));
         Self(())
-    }
-
-    fn may_deepen() -> bool {
-        NESTING.with(Cell::get) < MOST_NESTING
     }
 }
 
@@ -184,7 +182,7 @@ impl Locked<'_> {
         self.expire();
         // Behind a key, it runs the tasks ahead first, which keeps their order.
         if let Some(seat) = own_seat(self.pool)
-            && Nesting::may_deepen()
+            && self.may_nest()
             && !self.is_paused()
             && let Holder::Task(next) = self.next_toward(id)
             && let Some(task) = self.start_ready(seat, next)
@@ -192,6 +190,12 @@ impl Locked<'_> {
             return JoinStep::Run(seat, task);
         }
         JoinStep::Stall(self.stall(Need::Task(id)))
+    }
+
+    fn may_nest(&self) -> bool {
+        let depth = NESTING.with(Cell::get);
+        let fits = |stack| (depth as usize) < stack / STACK_PER_LEVEL;
+        depth < MOST_NESTING && self.back.config.stack_size.is_none_or(fits)
     }
 
     fn next_toward(&self, id: u64) -> Holder {
@@ -204,7 +208,7 @@ impl Locked<'_> {
 
     /// Whether this thread may run a task that found no room.
     pub fn may_run_here(&self, plan: Plan, is_worker: bool) -> bool {
-        Nesting::may_deepen() && self.key_holder(plan).is_none() && !(is_worker && self.is_paused())
+        self.may_nest() && self.key_holder(plan).is_none() && !(is_worker && self.is_paused())
     }
 
     fn own_party(&self) -> Option<Party> {
@@ -217,7 +221,7 @@ impl Locked<'_> {
     pub fn stall(&mut self, need: Need) -> Stall {
         let Some(party) = self.own_party() else { return Stall::NotAWorker };
         let resumed = Handoff::new();
-        let may_nest = matches!(party, Party::Worker(_)) && Nesting::may_deepen();
+        let may_nest = matches!(party, Party::Worker(_)) && self.may_nest();
         let stalled = Stalled { need, may_nest, is_open: true, resumed: resumed.clone() };
         self.front.stalls.0.insert(party, stalled);
         if self.can_go_on(party, &mut FxHashSet::default()) {

@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
-use crewpool::{BlockingQueue, ExecutorBuilder, Priority, ThreadPoolExecutor};
+use crewpool::{BlockingQueue, ExecutorBuilder, JoinErrorKind, Priority, ThreadPoolExecutor};
 
 use crate::own_process::own_process;
 use crate::support::*;
@@ -136,4 +136,24 @@ fn the_longest_time_limits_wait_and_the_shortest_do_not() {
     sleeper.cancel();
     assert!(sleeper.wait_timeout(Duration::MAX) && sleeper.join().unwrap().is_err());
     assert_eq!(patient.join().unwrap().unwrap().join().unwrap(), 42);
+}
+
+#[test]
+fn nesting_to_its_cap_fits_the_smallest_stack() {
+    fn descend(pool: ThreadPoolExecutor) -> JoinErrorKind {
+        let below = |pool: ThreadPoolExecutor| {
+            if pool.is_shutdown() { JoinErrorKind::ShutDown } else { descend(pool) }
+        };
+        from_task(&pool, below).join().unwrap_or_else(|error| {
+            pool.shutdown();
+            error.kind()
+        })
+    }
+    own_process(|| {
+        tracing::subscriber::set_global_default(tracing_subscriber::registry()).unwrap();
+        for stack in [SMALLEST_STACK, 1 << 20] {
+            let builder = sized(1, 1, 4).stack_size(stack).around_task(|_, task| task());
+            assert_eq!(descend(builder.build().unwrap()), JoinErrorKind::WouldDeadlock);
+        }
+    });
 }
