@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use super::seat::SeatIndex;
 
-const LAP_TASKS: u64 = 32;
+/// A model has only a few tasks.
+const LAP_TASKS: u64 = if cfg!(crewpool_model) { 2 } else { 32 };
 /// A lap at 200 ns a task. Above that, a second worker gains more than it costs.
 const BRISK_LAP_NANOS: u64 = 200 * LAP_TASKS;
 /// Outlasts the context switch of a watcher that wakes on the sprinter's own core.

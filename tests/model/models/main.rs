@@ -10,6 +10,7 @@ mod ordering;
 mod resizing;
 mod shutdown;
 mod spawning;
+mod sprinting;
 mod support;
 mod waiters;
 mod waking;

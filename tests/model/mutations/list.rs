@@ -115,4 +115,18 @@ pub const MUTATIONS: &[Mutation] = &[
         to: "",
         caught_by: "room_goes_to_a_waiting_putter_at_once",
     },
+    Mutation {
+        fault: "the watcher has no timer",
+        file: "scheduler/worker.rs",
+        from: "Limit::after(WATCH_EVERY)",
+        to: "Limit::NONE",
+        caught_by: "no_task_waits_behind_a_sprinter_that_meets_a_long_task",
+    },
+    Mutation {
+        fault: "the queue counts as watched after its watcher has got up",
+        file: "scheduler/worker.rs",
+        from: "Listed::Watching => {",
+        to: "Listed::Watching => self.back.get_up(&worker.sleeper), Listed::Watching => {",
+        caught_by: "a_sprint_leaves_no_worker_deaf_to_later_tasks",
+    },
 ];
