@@ -24,7 +24,7 @@ fn every_item_is_taken_once_and_in_its_putters_order() {
 #[test]
 fn no_item_waits_while_a_taker_sleeps() {
     check(|| {
-        let queue = BlockingQueue::new(any_of(&[1, 4]));
+        let queue = BlockingQueue::new(any_of(&[0, 1, 4]));
         let take = || queue.take().unwrap();
         let put = || {
             if maybe() {
@@ -41,7 +41,9 @@ fn no_item_waits_while_a_taker_sleeps() {
 fn room_goes_to_a_waiting_putter_at_once() {
     check(|| {
         let queue = BlockingQueue::new(2);
-        (1..=2).for_each(|item| queue.put(item).unwrap());
+        (0..2).for_each(|item| queue.put(item).unwrap());
+        // This leaves an item in the takers' lane, where taking it needs no other lock.
+        assert_eq!((queue.take(), queue.put(2)), (Ok(0), Ok(())));
         let make_room = || if maybe() { vec![queue.take().unwrap()] } else { queue.drain() };
         let ((), mut items) = race(|| queue.put(3).unwrap(), make_room);
         items.extend(queue.drain());

@@ -150,10 +150,11 @@ fn a_task_runs_or_expires_but_not_both() {
 #[test]
 fn a_task_expires_on_time_while_every_worker_is_stuck() {
     check(|| {
-        let pool = builder(1, 1, 1).rejection_policy(RejectionPolicy::Block).build().unwrap();
+        let pool = builder(1, 1, any_of(&[1, 2])).rejection_policy(RejectionPolicy::Block);
+        let pool = pool.build().unwrap();
         let held = hold(&pool);
         let late = pool.task().start_deadline(TICK * 5).submit(|| ()).unwrap();
-        // This one waits for room, and the timer may already be asleep until the later deadline.
+        // This one may wait for room, and the timer may be asleep until the later deadline.
         let (soon, ()) =
             race(|| pool.task().start_deadline(TICK).submit(|| ()).unwrap(), tick_at_rest);
         assert_eq!((outcome(soon), late.is_finished()), (Err(JoinErrorKind::Expired), false));
