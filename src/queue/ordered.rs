@@ -23,9 +23,35 @@ pub(crate) enum Holder {
     Caller(ThreadId),
 }
 
-struct Turns {
+/// A key's holder, and the ids of the tasks behind it.
+pub(crate) struct Turns {
     holder: Holder,
-    waiting: Lane<Priority>,
+    /// By priority, for eviction. Most keys never have a task waiting.
+    waiting: Option<Box<[Lane<()>; 3]>>,
+    /// A submitter waits for this key to move on.
+    is_watched: bool,
+}
+
+impl Turns {
+    pub fn len(&self) -> usize {
+        self.waiting.as_ref().map_or(0, |levels| levels.iter().map(Lane::len).sum())
+    }
+
+    pub fn oldest_at(&self, priority: Priority) -> Option<u64> {
+        Some(self.waiting.as_ref()?[priority as usize].iter().next()?.0)
+    }
+
+    fn oldest(&self) -> Option<(u64, Priority)> {
+        let heads = Priority::ASCENDING.map(|level| Some((self.oldest_at(level)?, level)));
+        heads.into_iter().flatten().min()
+    }
+
+    fn remove(&mut self, id: u64, priority: Priority) {
+        if let Some(levels) = &mut self.waiting {
+            levels[priority as usize].remove(id);
+            levels[priority as usize].trim(0);
+        }
+    }
 }
 
 #[derive(Default)]
@@ -37,6 +63,8 @@ pub(crate) struct Ordered {
     keys: FxHashMap<Key, Turns>,
     /// The thread of each `Holder::Caller` in `keys`.
     callers: Vec<ThreadId>,
+    /// Watched keys that have moved on.
+    moved: Vec<Key>,
     deadlines: Deadlines,
 }
 
@@ -75,13 +103,22 @@ impl Ordered {
     }
 
     /// The tasks behind the key's holder, if it has one.
-    pub fn waiting_for(&self, key: Key) -> Option<&Lane<Priority>> {
-        self.keys.get(&key).map(|turns| &turns.waiting)
+    pub fn waiting_for(&self, key: Key) -> Option<&Turns> {
+        self.keys.get(&key)
+    }
+
+    /// Has `take_moved` report the key once its line is shorter or it is free. False if it is free now.
+    pub fn watch(&mut self, key: Key) -> bool {
+        self.keys.get_mut(&key).map(|turns| turns.is_watched = true).is_some()
+    }
+
+    pub fn take_moved(&mut self) -> Vec<Key> {
+        std::mem::take(&mut self.moved)
     }
 
     /// The holders that have a task behind them.
     pub fn awaited_holders(&self) -> impl Iterator<Item = Holder> {
-        self.keys.values().filter(|turns| !turns.waiting.is_empty()).map(|turns| turns.holder)
+        self.keys.values().filter(|turns| turns.len() > 0).map(|turns| turns.holder)
     }
 
     pub fn is_ready(&self, id: u64) -> bool {
@@ -107,7 +144,7 @@ impl Ordered {
         if let Some(key) = plan.key {
             let turns = Self::turns(&mut self.keys, key, Holder::Task(id));
             if turns.holder != Holder::Task(id) {
-                turns.waiting.push(id, plan.priority);
+                turns.waiting.get_or_insert_default()[plan.priority as usize].push(id, ());
                 levels = &mut self.held;
             }
         }
@@ -123,7 +160,7 @@ impl Ordered {
     }
 
     fn turns(keys: &mut FxHashMap<Key, Turns>, key: Key, holder: Holder) -> &mut Turns {
-        keys.entry(key).or_insert_with(|| Turns { holder, waiting: Lane::default() })
+        keys.entry(key).or_insert_with(|| Turns { holder, waiting: None, is_watched: false })
     }
 
     /// Passes the key to the next task in line, or forgets it.
@@ -133,12 +170,13 @@ impl Ordered {
         if let Some(at) = self.callers.iter().position(|&caller| Holder::Caller(caller) == holder) {
             self.callers.swap_remove(at);
         }
-        let Some((id, priority)) = turns.get_mut().waiting.pop() else {
+        self.moved.extend(std::mem::take(&mut turns.get_mut().is_watched).then_some(key));
+        let Some((id, priority)) = turns.get().oldest() else {
             turns.remove();
             return;
         };
         turns.get_mut().holder = Holder::Task(id);
-        turns.get_mut().waiting.trim(0);
+        turns.get_mut().remove(id, priority);
         if let Some(job) = self.held[priority as usize].remove(id) {
             self.ready[priority as usize].insert(id, job);
         }
@@ -163,8 +201,11 @@ impl Ordered {
             return Some(job);
         }
         let job = Self::take(&mut self.held, &mut self.deadlines, id)?;
-        if let Some(turns) = job.plan().key.and_then(|key| self.keys.get_mut(&key)) {
-            turns.waiting.remove(id);
+        if let Some(key) = job.plan().key
+            && let Some(turns) = self.keys.get_mut(&key)
+        {
+            turns.remove(id, job.plan().priority);
+            self.moved.extend(std::mem::take(&mut turns.is_watched).then_some(key));
         }
         Some(job)
     }

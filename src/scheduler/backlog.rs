@@ -83,10 +83,7 @@ impl Locked<'_> {
         let mut levels = Priority::ASCENDING.into_iter().filter(|&level| level <= newcomer);
         levels.find_map(|level| match of_key {
             None => Some(self.oldest_at(level)?.0),
-            Some(_) if self.front.ordered.held(level).is_empty() => None,
-            Some(key) => {
-                Some(self.front.ordered.waiting_for(key)?.iter().find(|(_, at)| **at == level)?.0)
-            }
+            Some(key) => self.front.ordered.waiting_for(key)?.oldest_at(level),
         })
     }
 

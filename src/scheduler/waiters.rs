@@ -4,7 +4,6 @@
 //! No place is ever set aside for a waiter, so one that gives up or is slow to wake costs nothing.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Bound::{Excluded, Unbounded};
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 
@@ -36,13 +35,26 @@ struct Place {
     key: Option<Key>,
 }
 
+/// What can lift a key's limit without that key moving on.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+struct Terms {
+    key_limit: usize,
+    queue_limit: usize,
+    is_shut_down: bool,
+}
+
 #[derive(Default)]
 pub(super) struct Waiters {
     line: Line,
     /// Those who reached the head of the line with their key full, and so let the rest go by.
     aside: BTreeMap<Key, Line>,
-    /// The first of each line in `aside`, so that giving away one place does not visit every key.
-    aside_heads: BTreeSet<Place>,
+    /// The firsts of those lines that are worth trying again. The others watch their keys, so that
+    /// giving away one place does not visit every key.
+    due: BTreeSet<Place>,
+    /// The firsts that lack only a queue slot.
+    short_of_a_slot: BTreeSet<Place>,
+    /// What they were all last tried under.
+    terms: Terms,
     deadlines: BTreeSet<(u64, Place)>,
     count: usize,
     last_number: u64,
@@ -67,26 +79,41 @@ impl Waiters {
     }
 
     fn set_head_aside(&mut self, key: Key) {
-        let line = self.aside.entry(key).or_default();
-        line.extend(self.line.pop_first());
-        self.aside_heads.extend(head(line).map(|(place, _)| place));
+        self.aside.entry(key).or_default().extend(self.line.pop_first());
+        self.retry(key);
     }
 
-    /// The next of those set aside who is first for its key.
-    fn aside_after(&self, previous: Option<Place>) -> Option<(Place, Plan)> {
-        let mut later = self.aside_heads.range((previous.map_or(Unbounded, Excluded), Unbounded));
-        head(self.aside.get(&later.next()?.key?)?)
+    fn retry(&mut self, key: Key) {
+        self.due.extend(self.aside.get(&key).and_then(head).map(|(place, _)| place));
+    }
+
+    fn retry_all_if_changed(&mut self, terms: Terms) {
+        if std::mem::replace(&mut self.terms, terms) != terms {
+            self.due.extend(self.aside.values().filter_map(head).map(|(place, _)| place));
+        }
+    }
+
+    /// The longest waiting of those set aside who might get in.
+    fn next_aside(&self, has_slot: bool) -> Option<(Place, Plan)> {
+        let for_slot = self.short_of_a_slot.first().filter(|_| has_slot);
+        head(self.aside.get(&self.due.first().into_iter().chain(for_slot).min()?.key?)?)
+    }
+
+    fn unlist(&mut self, place: Place) {
+        self.due.remove(&place);
+        self.short_of_a_slot.remove(&place);
     }
 
     fn remove(&mut self, place: Place) -> Option<Waiter> {
         let waiter = self.line.remove(&place.number).or_else(|| {
-            let line = self.aside.get_mut(&place.key?)?;
+            let key = place.key?;
+            let line = self.aside.get_mut(&key)?;
             let waiter = line.remove(&place.number);
-            self.aside_heads.remove(&place);
-            match head(line) {
-                Some((next, _)) => _ = self.aside_heads.insert(next),
-                None => _ = self.aside.remove(&place.key?),
+            if line.is_empty() {
+                self.aside.remove(&key);
             }
+            self.unlist(place);
+            self.retry(key);
             waiter
         })?;
         if let Some(deadline) = waiter.job.plan().deadline {
@@ -115,16 +142,12 @@ impl Locked<'_> {
     }
 
     pub fn admit_waiters(&mut self) {
-        if self.back.waiters.is_empty() {
-            return;
+        for key in self.front.ordered.take_moved() {
+            self.back.waiters.retry(key);
         }
         // Those set aside have waited longest.
-        let mut previous = None;
-        while let Some((place, plan)) = self.back.waiters.aside_after(previous) {
-            if self.serve(place, plan).is_err() && self.is_full() {
-                return;
-            }
-            previous = Some(place);
+        if self.back.waiters.is_empty() || self.admit_those_aside().is_err() {
+            return;
         }
         while let Some((place, plan)) = head(&self.back.waiters.line) {
             let follows_another =
@@ -143,9 +166,23 @@ impl Locked<'_> {
         }
     }
 
-    /// No task could get in, whatever its key.
-    fn is_full(&self) -> bool {
-        self.room_for(Plan::default(), true) == Room::None(Shortage::Saturated)
+    /// An error if no task could get in, whatever its key.
+    fn admit_those_aside(&mut self) -> Result<(), Shortage> {
+        let (key_limit, queue_limit) =
+            (self.back.config.key_limit(), self.back.config.queue_limit());
+        let is_shut_down = self.back.state.is_shutdown();
+        self.back.waiters.retry_all_if_changed(Terms { key_limit, queue_limit, is_shut_down });
+        while let Some((place, plan)) = self.back.waiters.next_aside(self.depth() < queue_limit) {
+            let Err(shortage) = self.serve(place, plan) else { continue };
+            if !plan.key.is_some_and(|key| self.front.ordered.watch(key)) {
+                return Err(shortage);
+            }
+            self.back.waiters.unlist(place);
+            if shortage != Shortage::KeyLimit {
+                self.back.waiters.short_of_a_slot.insert(place);
+            }
+        }
+        Ok(())
     }
 
     /// Admits or refuses one waiter, or says why it must go on waiting.
@@ -198,6 +235,7 @@ impl Waiting {
 }
 
 impl Scheduler {
+    #[expect(clippy::result_large_err, reason = "a refusal carries its task, and this path waits")]
     pub(super) fn wait_in_line(&self, waiting: Waiting, limit: Limit) -> Admission {
         let give_up = |pool: &mut Locked<'_>| match pool.back.waiters.remove(waiting.place) {
             Some(waiter) => Err(pool.refuse(waiter.job, waiter.shortage)),

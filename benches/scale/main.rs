@@ -1,0 +1,24 @@
+//! Nothing piles up with use, and costs grow no faster than the work. Needs Linux.
+//!
+//! `cargo bench --bench scale` runs every section; name some after `--` to run only those.
+
+mod footprint;
+mod growth;
+#[path = "../../tests/support/heap.rs"]
+mod heap;
+mod leaks;
+#[path = "../../tests/support/scrape.rs"]
+mod scrape;
+mod sections;
+
+fn main() -> std::process::ExitCode {
+    let endpoint = scrape::start_endpoint();
+    // `pools` leaves a thousand names in the recorder, so it comes last.
+    sections::run(&[
+        ("unscraped", &|| leaks::unscraped(&endpoint)),
+        ("rebuilds", &|| leaks::rebuilds(&endpoint)),
+        ("backlog", &growth::backlog),
+        ("threads", &growth::threads),
+        ("pools", &|| growth::pools(&endpoint)),
+    ])
+}
