@@ -67,3 +67,17 @@ pub use task::{
     ReportErrors, TaskFailure, TaskInfo, Unclaimed, is_cancelled, is_past_deadline, sleep,
 };
 pub use telemetry::publish_metrics;
+
+/// Compiles and runs the manual's Rust blocks.
+#[cfg(all(doctest, feature = "prometheus", feature = "macros", feature = "opentelemetry"))]
+mod manual {
+    macro_rules! pages {
+        ($($page:ident)*) => {$(
+            #[doc = include_str!(concat!("../docs/", stringify!($page), ".md"))]
+            mod $page {}
+        )*};
+    }
+    #[doc = include_str!("../README.md")]
+    mod readme {}
+    pages!(configuration metrics offload overload shutdown sizing tasks tracing);
+}

@@ -110,3 +110,35 @@ impl<T> DerefMut for MutexGuard<'_, T> {
         &mut self.inner
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::{Arc, mpsc};
+    use std::thread;
+    use std::time::Instant;
+
+    use super::*;
+
+    const PATIENCE: Duration = Duration::from_secs(60);
+
+    #[test]
+    fn threads_that_have_parked_all_get_their_turns() {
+        let (count, (done, finished)) = (Arc::new(Mutex::new(0)), mpsc::channel());
+        let (held, began) = (count.lock(), Instant::now());
+        for _ in 0..8 {
+            let (count, done) = (count.clone(), done.clone());
+            thread::spawn(move || {
+                (0..10_000).for_each(|_| *count.lock() += 1);
+                done.send(()).unwrap();
+            });
+        }
+        while !count.parking.is_used.load(SeqCst) {
+            assert!(began.elapsed() < PATIENCE, "nobody parked");
+            thread::yield_now();
+        }
+        assert!(count.try_lock().is_none() && *held == 0);
+        drop(held);
+        (0..8).for_each(|_| finished.recv_timeout(PATIENCE).unwrap());
+        assert_eq!(*count.lock(), 80_000);
+    }
+}

@@ -54,6 +54,21 @@ fn with_no_capacity_an_item_passes_straight_to_whoever_waits() {
 }
 
 #[test]
+fn a_burst_reaches_every_waiting_taker() {
+    let _guard = fail_if_hung();
+    let queue = &BlockingQueue::new(8);
+    for _ in 0..100 {
+        let mut taken = thread::scope(|scope| {
+            let takers = [(); 8].map(|()| scope.spawn(|| queue.take().unwrap()));
+            (0..8).for_each(|n| queue.put(n).unwrap());
+            takers.map(|taker| taker.join().unwrap())
+        });
+        taken.sort_unstable();
+        assert_eq!(taken, [0, 1, 2, 3, 4, 5, 6, 7]);
+    }
+}
+
+#[test]
 fn drain_makes_room_for_a_waiting_putter() {
     let _guard = fail_if_hung();
     let queue = BlockingQueue::new(1);

@@ -91,6 +91,18 @@ fn no_task_waits_while_a_worker_sleeps() {
     (0..20).for_each(|_| meet(&pool, 32));
 }
 
+/// One worker runs such a stream while the rest sleep, so it is their likeliest moment to miss a task.
+#[test]
+fn tasks_that_follow_a_stream_of_tiny_ones_all_get_a_thread() {
+    let _guard = fail_if_hung();
+    let pool = sized(8, 8, 10_000).prestart(true).build().unwrap();
+    for round in 0..40 {
+        (0..100 * round).for_each(|_| pool.execute(|| ()).unwrap());
+        meet(&pool, 8);
+    }
+    assert_eq!(pool.close().completed, 100 * (0..40).sum::<u64>() + 40 * 8);
+}
+
 #[test]
 fn a_task_that_arrives_as_the_last_worker_retires_is_run() {
     let _guard = fail_if_hung();

@@ -1,4 +1,4 @@
-//! The page of guarantees names only tests that exist.
+//! The manual names only tests that exist, and all of its Rust is compiled.
 
 use std::fs;
 use std::path::Path;
@@ -27,6 +27,18 @@ fn every_guarantee_names_tests_that_exist() {
         let tests = row.trim_end_matches('|').rsplit('|').next().unwrap();
         for name in tests.split("<br>").map(|name| name.trim().trim_matches('`')) {
             assert!(name.contains("::") && exists(name), "there is no test {name:?} for {row}");
+        }
+    }
+}
+
+#[test]
+fn every_page_with_rust_in_it_is_a_doctest() {
+    let (_, listed) = include_str!("../../src/lib.rs").split_once("pages!(").unwrap();
+    let listed = Vec::from_iter(listed.split([' ', ')']));
+    for page in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("docs")).unwrap() {
+        let page = page.unwrap().path();
+        if page.is_file() && fs::read_to_string(&page).unwrap().contains("```rust") {
+            assert!(listed.contains(&page.file_stem().unwrap().to_str().unwrap()), "{page:?}");
         }
     }
 }
