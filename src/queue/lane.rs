@@ -1,40 +1,61 @@
 //! A first-in, first-out line from which any entry can be taken by its id.
+//!
+//! A lane's buffer passes between a producer's core and a consumer's, and that sets its speed. So it
+//! is not a `VecDeque`: its slots always exist, and both sides write them in place.
 
-use std::collections::VecDeque;
-use std::mem::ManuallyDrop;
+use std::mem::{self, ManuallyDrop};
+
+/// Slots are added this many at a time, at most.
+const GROWTH: usize = 64;
+/// How far ahead of a push or a pop its cache lines are asked for.
+const AHEAD_BYTES: usize = 1024;
 
 /// Ids rise from front to back. A removed entry leaves a gap, but never at the front.
 pub(crate) struct Lane<T, Id = u64> {
-    entries: VecDeque<(Id, Option<T>)>,
+    /// Those outside `head..tail` are empty.
+    slots: Vec<Slot<T, Id>>,
+    head: usize,
+    tail: usize,
     gaps: usize,
+}
+
+#[repr(C)]
+struct Slot<T, Id> {
+    id: Id,
+    item: Option<T>,
 }
 
 impl<T, Id> Default for Lane<T, Id> {
     fn default() -> Self {
-        Self { entries: VecDeque::new(), gaps: 0 }
+        Self { slots: Vec::new(), head: 0, tail: 0, gaps: 0 }
     }
 }
 
-impl<T, Id: Copy + Ord> Lane<T, Id> {
+impl<T, Id: Copy + Ord + Default> Lane<T, Id> {
     #[inline]
     pub fn len(&self) -> usize {
-        self.entries.len() - self.gaps
+        self.tail - self.head - self.gaps
     }
 
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.entries.is_empty()
+        self.head == self.tail
+    }
+
+    #[inline]
+    fn live(&self) -> &[Slot<T, Id>] {
+        &self.slots[self.head..self.tail]
     }
 
     #[inline]
     pub fn first_id(&self) -> Option<Id> {
-        Some(self.entries.front()?.0)
+        (!self.is_empty()).then(|| self.slots[self.head].id)
     }
 
     /// Whether an entry with this id may be pushed.
     #[inline]
     pub fn can_follow(&self, id: Id) -> bool {
-        self.entries.back().is_none_or(|(last, _)| *last < id)
+        self.live().last().is_none_or(|last| last.id < id)
     }
 
     /// A value that a panic might have to drop is kept in memory, and copying it from there stalls.
@@ -42,16 +63,39 @@ impl<T, Id: Copy + Ord> Lane<T, Id> {
     #[inline(always)]
     pub fn push(&mut self, id: Id, item: T) {
         let item = ManuallyDrop::new(item);
-        let (len, capacity) = (self.entries.len(), self.entries.capacity());
-        let entry = self.entries.push_back_mut((id, None));
-        std::mem::forget(entry.1.replace(ManuallyDrop::into_inner(item)));
-        claim_ahead(entry, len, capacity);
+        if self.tail == self.slots.len() {
+            self.make_room();
+        }
+        let (index, end) = (self.tail, self.slots.len());
+        self.tail += 1;
+        let slot = &mut self.slots[index];
+        slot.id = id;
+        mem::forget(slot.item.replace(ManuallyDrop::into_inner(item)));
+        claim_ahead(slot, index, end);
     }
 
+    #[cold]
+    fn make_room(&mut self) {
+        if self.head > self.tail / 2 {
+            self.slots.rotate_left(self.head);
+            (self.head, self.tail) = (0, self.tail - self.head);
+        } else {
+            let empty = || Slot { id: Id::default(), item: None };
+            self.slots.resize_with(self.tail + self.tail.clamp(2, GROWTH), empty);
+        }
+    }
+
+    /// It overwrites the id too. A cache line that a consumer has only read stays shared, and the
+    /// next push to it then stalls for longer than a whole task takes.
     #[inline(always)]
     pub fn pop(&mut self) -> Option<(Id, T)> {
-        let (id, item) = self.entries.pop_front()?;
-        let item = ManuallyDrop::new(item);
+        if self.is_empty() {
+            return None;
+        }
+        let slot = &mut self.slots[self.head];
+        let (id, item) = (mem::take(&mut slot.id), ManuallyDrop::new(slot.item.take()));
+        claim_ahead(slot, self.head, self.tail);
+        self.head += 1;
         if self.gaps > 0 {
             self.close_gaps();
         }
@@ -63,17 +107,17 @@ impl<T, Id: Copy + Ord> Lane<T, Id> {
     pub fn refill_from(&mut self, back: &mut Self) {
         if self.is_empty() {
             // Starting again at the buffer's beginning reuses cache lines that are warm.
-            self.entries.clear();
-            std::mem::swap(self, back);
+            (self.head, self.tail) = (0, 0);
+            mem::swap(self, back);
         }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Id, &T)> {
-        self.entries.iter().filter_map(|(id, item)| Some((*id, item.as_ref()?)))
+        self.live().iter().filter_map(|slot| Some((slot.id, slot.item.as_ref()?)))
     }
 
     pub fn get(&self, id: Id) -> Option<&T> {
-        self.entries[self.position(id)?].1.as_ref()
+        self.slots[self.position(id)?].item.as_ref()
     }
 
     #[inline]
@@ -82,7 +126,7 @@ impl<T, Id: Copy + Ord> Lane<T, Id> {
             return Some(self.pop()?.1);
         }
         let position = self.position(id)?;
-        let item = self.entries[position].1.take()?;
+        let item = self.slots[position].item.take()?;
         self.gaps += 1;
         self.close_gaps();
         Some(item)
@@ -90,45 +134,51 @@ impl<T, Id: Copy + Ord> Lane<T, Id> {
 
     #[inline(never)]
     fn close_gaps(&mut self) {
-        while self.entries.pop_front_if(|(_, item)| item.is_none()).is_some() {
+        while self.live().first().is_some_and(|slot| slot.item.is_none()) {
+            self.head += 1;
             self.gaps -= 1;
         }
         if self.gaps > self.len() {
-            self.entries.retain(|(_, item)| item.is_some());
-            self.gaps = 0;
+            self.slots.truncate(self.tail);
+            self.compact();
         }
     }
 
+    fn compact(&mut self) {
+        self.slots.retain(|slot| slot.item.is_some());
+        (self.head, self.tail, self.gaps) = (0, self.slots.len(), 0);
+    }
+
     pub fn drain(&mut self) -> impl Iterator<Item = (Id, T)> + use<T, Id> {
-        std::mem::take(self).entries.into_iter().filter_map(|(id, item)| Some((id, item?)))
+        mem::take(self).slots.into_iter().filter_map(|slot| Some((slot.id, slot.item?)))
     }
 
     /// Gives memory back if the buffer is far larger than its entries and than `expected`.
     pub fn trim(&mut self, expected: usize) {
-        let enough = 2 * self.entries.len().max(expected).max(32);
-        if self.entries.capacity() > 2 * enough {
-            self.entries.shrink_to(enough);
+        let enough = 2 * self.live().len().max(expected).max(32);
+        if self.slots.capacity() > 2 * enough {
+            self.compact();
+            self.slots.shrink_to(enough);
         }
     }
 
     fn position(&self, id: Id) -> Option<usize> {
-        self.entries.binary_search_by_key(&id, |(id, _)| *id).ok()
+        Some(self.head + self.live().binary_search_by_key(&id, |slot| slot.id).ok()?)
     }
 }
 
-/// Asks for the cache lines that later pushes will write. A consumer's core has them from the last
-/// batch, and each push's lock would otherwise wait for the one before to get its line.
+/// Asks for the cache lines of the slots that follow, up to `end`. The other side's core has them,
+/// and each step's lock would otherwise wait for the step before to get its line.
 #[inline(always)]
-fn claim_ahead<E>(entry: &E, index: usize, capacity: usize) {
-    const AHEAD_BYTES: usize = 1024;
-    let size = size_of::<E>();
+fn claim_ahead<S>(slot: &S, index: usize, end: usize) {
+    let (size, left) = (size_of::<S>(), (end - index) * size_of::<S>());
     let claim = |offset| {
-        branches::prefetch_write_data::<_, 0>(std::ptr::from_ref(entry).wrapping_byte_add(offset));
+        branches::prefetch_write_data::<_, 0>(std::ptr::from_ref(slot).wrapping_byte_add(offset));
     };
     if index == 1 {
-        (0..AHEAD_BYTES.min(capacity.saturating_sub(1) * size)).step_by(64).for_each(claim);
+        (0..AHEAD_BYTES.min(left)).step_by(64).for_each(claim);
     }
-    if (index + 1) * size + AHEAD_BYTES <= capacity * size {
+    if AHEAD_BYTES + size <= left {
         (AHEAD_BYTES..AHEAD_BYTES + size).step_by(64).for_each(claim);
     }
 }
@@ -154,7 +204,7 @@ mod tests {
                 }
             }
             assert_eq!((lane.len(), lane.is_empty()), (list.len(), list.is_empty()));
-            assert!(lane.entries.len() <= 2 * list.len());
+            assert!(lane.live().len() <= 2 * list.len());
         }
         assert_eq!(lane.drain().collect::<Vec<_>>(), list);
     }

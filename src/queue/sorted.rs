@@ -16,7 +16,7 @@ impl<T, Id> Default for Sorted<T, Id> {
     }
 }
 
-impl<T, Id: Copy + Ord> Sorted<T, Id> {
+impl<T, Id: Copy + Ord + Default> Sorted<T, Id> {
     pub fn len(&self) -> usize {
         self.lane.len() + self.stragglers.len()
     }

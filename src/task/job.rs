@@ -11,6 +11,9 @@ use super::promise::Promise;
 use super::{ErrorMode, Fault, JoinErrorKind, Label, Outcome, Plan, Promised, TaskInfo, Trace};
 use crate::sync::dispose;
 
+/// Taking a job from its slot writes the id before it and `location`, where `Option` marks `None`.
+/// In this order, those two touch every cache line of a lane; `Lane::pop` says why that matters.
+#[repr(C)]
 pub(crate) struct Job {
     pub work: Work,
     pub location: &'static Location<'static>,
