@@ -3,7 +3,7 @@
 use std::hint::black_box;
 use std::sync::Arc;
 use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crewpool::{BlockingQueue, ThreadPoolExecutor};
 use tokio::runtime::Runtime;
@@ -140,6 +140,8 @@ pub fn refusals() {
     };
     // The backlog is built while paused and then left above capacity, so every submit is refused.
     let drain_beside = move |neighbour: &(dyn Fn() + Sync)| {
+        // The last round may have left one of its neighbour's tasks.
+        pool.submit_timeout(|| (), Duration::MAX).unwrap().join().unwrap();
         resize(TASKS);
         pool.pause();
         for id in 0..TASKS {

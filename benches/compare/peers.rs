@@ -84,7 +84,7 @@ pub fn each<'a>(
 }
 
 impl Pool {
-    #[inline]
+    #[inline(always)]
     pub fn execute(&self, task: impl FnOnce() + Send + 'static) {
         match self {
             Self::Crewpool(pool) => pool.execute(task).unwrap(),
@@ -97,7 +97,7 @@ impl Pool {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn submit<T: Send + 'static>(
         &self,
         task: impl FnOnce() -> T + Send + 'static,

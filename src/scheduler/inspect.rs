@@ -159,7 +159,8 @@ impl Locked<'_> {
             front.ledger.collect_from(seat);
             running += seat
                 .frames
-                .first()
+                .iter()
+                .next()
                 .map_or(0, |frame| u128::from(self.now.saturating_sub(frame.started)));
         }
         let finished: u128 = front.ledger.timings.values().map(|timings| timings.run.nanos()).sum();

@@ -1,13 +1,12 @@
 //! The pool's record of one worker. It is guarded by the front lock, but written by that worker
 //! alone while tasks flow, so timing a task moves no cache line between cores.
 
-use std::ops::{Deref, DerefMut};
 use std::panic::Location;
 use std::sync::Arc;
 
 use crate::stats::Timings;
 use crate::sync::thread::ThreadId;
-use crate::task::{Job, Key, Label, Promised, RESOLVED};
+use crate::task::{Extras, Job, Key, Label, Promised, RESOLVED};
 use crate::wait::Wakeups;
 
 pub(super) type SeatIndex = usize;
@@ -25,8 +24,8 @@ pub(super) enum Startup {
 #[repr(align(128))]
 pub(super) struct Seat {
     pub frames: Frames,
-    /// What has finished since the last snapshot.
-    pub timings: Vec<(Label, Box<Timings>)>,
+    /// What has finished since the last snapshot, at each label's index.
+    pub timings: Vec<Option<(Label, Box<Timings>)>>,
     /// Tells this thread from earlier ones in the same seat.
     pub number: u64,
     pub name: Arc<str>,
@@ -36,7 +35,7 @@ pub(super) struct Seat {
     pub first: Option<Job>,
 }
 
-#[repr(align(128))]
+#[derive(Clone)]
 pub(super) struct Frame {
     pub id: u64,
     pub started: u64,
@@ -48,48 +47,31 @@ pub(super) struct Frame {
     pub trace_id: Option<u128>,
     pub reported_stuck: bool,
     pub abandoned: bool,
+    /// If not, `key`, `name` and `trace_id` are all `None`.
+    has_extras: bool,
 }
 
-/// The running task, then any that it runs inside a `join`.
-///
-/// A closed frame is kept and filled in again, since building and moving one costs a third of a task.
-#[derive(Default)]
+impl Frame {
+    #[inline(never)]
+    fn set_extras(&mut self, extras: Option<&Extras>) {
+        self.has_extras = extras.is_some();
+        self.key = extras.and_then(|extras| extras.plan.key);
+        self.name = extras.and_then(|extras| extras.name.clone());
+        self.trace_id = extras.and_then(|extras| extras.trace.as_ref()?.trace_id());
+    }
+}
+
+/// The running task, and any that are running it inside a `join`.
 pub(super) struct Frames {
-    all: Vec<Frame>,
-    open: usize,
+    /// Filled in again for each task, since building and moving a frame costs a third of one.
+    pub innermost: Frame,
+    outer: Vec<Frame>,
+    len: usize,
 }
 
 impl Frames {
-    /// Returns how long the task waited.
-    #[inline(always)]
-    pub fn open(&mut self, id: u64, job: &Job, now: u64) -> u64 {
-        if self.open == self.all.len() {
-            self.grow();
-        }
-        let (frame, extras) = (&mut self.all[self.open], job.extras.as_deref());
-        self.open += 1;
-        frame.id = id;
-        frame.started = now.max(job.accepted);
-        frame.waited = frame.started - job.accepted;
-        frame.location = job.location;
-        frame.label = job.label;
-        frame.key = extras.and_then(|extras| extras.plan.key);
-        frame.name = extras.and_then(|extras| extras.name.clone());
-        frame.trace_id = extras.and_then(|extras| extras.trace.as_ref()?.trace_id());
-        (frame.reported_stuck, frame.abandoned) = (false, false);
-        frame.waited
-    }
-
-    #[inline(always)]
-    pub fn close(&mut self) -> Option<&Frame> {
-        self.open = self.open.checked_sub(1)?;
-        self.all.get(self.open)
-    }
-
-    #[cold]
-    fn grow(&mut self) {
-        self.all.reserve_exact(1);
-        self.all.push(Frame {
+    fn new() -> Self {
+        let innermost = Frame {
             id: 0,
             started: 0,
             waited: 0,
@@ -100,22 +82,61 @@ impl Frames {
             trace_id: None,
             reported_stuck: false,
             abandoned: false,
-        });
+            has_extras: false,
+        };
+        Self { innermost, outer: Vec::new(), len: 0 }
     }
-}
 
-impl Deref for Frames {
-    type Target = [Frame];
-
-    #[inline]
-    fn deref(&self) -> &[Frame] {
-        &self.all[..self.open]
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.len
     }
-}
 
-impl DerefMut for Frames {
-    fn deref_mut(&mut self) -> &mut [Frame] {
-        &mut self.all[..self.open]
+    /// Outermost first.
+    pub fn iter(&self) -> impl Iterator<Item = &Frame> {
+        self.outer.iter().chain([&self.innermost]).take(self.len)
+    }
+
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Frame> {
+        self.outer.iter_mut().chain([&mut self.innermost]).take(self.len)
+    }
+
+    /// Returns how long the task waited.
+    #[inline(always)]
+    pub fn open(&mut self, id: u64, job: &Job, now: u64) -> u64 {
+        if self.len > 0 {
+            self.nest();
+        }
+        self.len += 1;
+        let (frame, extras) = (&mut self.innermost, job.extras.as_deref());
+        frame.id = id;
+        frame.started = now.max(job.accepted);
+        frame.waited = frame.started - job.accepted;
+        frame.location = job.location;
+        frame.label = job.label;
+        (frame.reported_stuck, frame.abandoned) = (false, false);
+        if extras.is_some() || frame.has_extras {
+            frame.set_extras(extras);
+        }
+        frame.waited
+    }
+
+    #[inline(always)]
+    pub fn close(&mut self) {
+        self.len -= 1;
+        if self.len > 0 {
+            self.unnest();
+        }
+    }
+
+    #[cold]
+    fn nest(&mut self) {
+        self.outer.push(self.innermost.clone());
+    }
+
+    #[cold]
+    fn unnest(&mut self) {
+        self.innermost = self.outer.pop().expect("a nested task has one around it");
     }
 }
 
@@ -134,22 +155,23 @@ pub(super) fn resolve(promise: Unresolved) -> Wakeups {
 
 impl Seat {
     pub fn new(number: u64, name: Arc<str>) -> Self {
-        let (frames, timings) = Default::default();
+        let (frames, timings) = (Frames::new(), Vec::new());
         Self { frames, timings, number, name, thread: None, startup: Startup::Pending, first: None }
     }
 
     #[inline(always)]
     pub fn record(&mut self, label: Label, waited: u64, ran: u64) {
-        let known = self.timings.iter().position(|(known, _)| *known == label);
-        let index = known.unwrap_or_else(|| self.add_label(label));
-        let timings = &mut self.timings[index].1;
+        let timings = match self.timings.get_mut(label.index()) {
+            Some(Some((_, timings))) => timings,
+            _ => self.add_label(label),
+        };
         timings.wait.record(waited);
         timings.run.record(ran);
     }
 
     #[cold]
-    fn add_label(&mut self, label: Label) -> usize {
-        self.timings.push((label, Box::default()));
-        self.timings.len() - 1
+    fn add_label(&mut self, label: Label) -> &mut Timings {
+        self.timings.resize(self.timings.len().max(label.index() + 1), None);
+        &mut self.timings[label.index()].insert((label, Box::default())).1
     }
 }

@@ -243,11 +243,11 @@ impl Front {
     #[inline(always)]
     pub fn finish(&mut self, pool: &Scheduler, seat: SeatIndex, at: u64) {
         let seat = &mut self.seats[seat];
-        let &Frame { started, waited, label, key, .. } =
-            seat.frames.close().expect("a task that ends has a frame");
+        let Frame { started, waited, label, key, .. } = seat.frames.innermost;
         let ran = at.saturating_sub(started);
         seat.record(label, waited, ran);
-        if seat.frames.is_empty() {
+        seat.frames.close();
+        if seat.frames.len() == 0 {
             self.active -= 1;
             pool.ends.free_one();
         } else {
@@ -261,7 +261,7 @@ impl Front {
 
 impl Ledger {
     pub fn collect_from(&mut self, seat: &mut Seat) {
-        for (label, timings) in seat.timings.drain(..) {
+        for (label, timings) in std::mem::take(&mut seat.timings).into_iter().flatten() {
             self.timings.entry(label).or_default().add(&timings);
         }
     }

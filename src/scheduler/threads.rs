@@ -224,8 +224,8 @@ impl Locked<'_> {
 
     fn unseat_first(&mut self, seat: SeatIndex) -> Option<(u64, Job)> {
         let seat = &mut self.front.seats[seat];
-        let (job, frame) = (seat.first.take()?, seat.frames.close()?);
-        let id = frame.id;
+        let (job, id) = (seat.first.take()?, seat.frames.innermost.id);
+        seat.frames.close();
         self.front.active -= 1;
         Some((id, job))
     }

@@ -191,7 +191,7 @@ impl Locked<'_> {
             self.requeue_first(index);
         }
         let seat = &mut self.front.seats[index];
-        let (job, frame) = (seat.first.take()?, &mut seat.frames[0]);
+        let (job, frame) = (seat.first.take()?, &mut seat.frames.innermost);
         frame.waited = self.now.saturating_sub(frame.started);
         frame.started += frame.waited;
         Some(Started { job, waited: frame.waited })

@@ -13,6 +13,30 @@ pub(crate) const BUCKET_BOUNDS: [u64; 23] = [
     10 * SECOND, 30 * SECOND, 60 * SECOND, 300 * SECOND, 1_800 * SECOND,
 ];
 
+/// For each power of two, the bucket that it falls in and that bucket's bound.
+const OCTAVES: [(usize, u64); 64] = {
+    let (mut octaves, mut power, mut bucket) = ([(BUCKET_BOUNDS.len(), u64::MAX); 64], 0, 0);
+    while bucket < BUCKET_BOUNDS.len() {
+        if 1 << power <= BUCKET_BOUNDS[bucket] {
+            octaves[power] = (bucket, BUCKET_BOUNDS[bucket]);
+            power += 1;
+        } else {
+            bucket += 1;
+        }
+    }
+    octaves
+};
+
+/// Each bound is at least twice the one before, so an octave holds at most one.
+#[inline(always)]
+fn bucket_of(nanos: u64) -> usize {
+    if nanos <= BUCKET_BOUNDS[0] {
+        return 0;
+    }
+    let (bucket, bound) = OCTAVES[nanos.ilog2() as usize];
+    bucket + usize::from(nanos > bound)
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Bucket {
     pub count: u64,
@@ -28,9 +52,7 @@ pub(crate) struct Histogram {
 impl Histogram {
     #[inline]
     pub fn record(&mut self, nanos: u64) {
-        // Only short tasks come fast enough for the search to matter, and they end it early.
-        let index = BUCKET_BOUNDS.iter().position(|&bound| nanos <= bound);
-        let bucket = &mut self.buckets[index.unwrap_or(BUCKET_BOUNDS.len())];
+        let bucket = &mut self.buckets[bucket_of(nanos)];
         bucket.count += 1;
         bucket.nanos += u128::from(nanos);
     }
@@ -68,6 +90,13 @@ impl Timings {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_table_agrees_with_a_search_around_every_power_of_two() {
+        for nanos in (0..64).flat_map(|power| [(1 << power) - 1, 1 << power]).chain([u64::MAX]) {
+            assert_eq!(bucket_of(nanos), BUCKET_BOUNDS.partition_point(|&bound| bound < nanos));
+        }
+    }
 
     #[test]
     fn a_bound_belongs_to_the_bucket_below_it() {

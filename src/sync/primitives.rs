@@ -10,9 +10,14 @@ pub(crate) use super::lock::{Mutex, MutexGuard};
 /// Nanoseconds on the cheap clock that times tasks.
 #[inline]
 pub(crate) fn now() -> u64 {
-    static CLOCK: LazyLock<quanta::Clock> = LazyLock::new(quanta::Clock::new);
-    let clock = &*CLOCK;
-    clock.delta_as_nanos(0, clock.raw())
+    // With the nanoseconds in 2^32 ticks, since scaling by a constant shift is cheaper than quanta's.
+    static CLOCK: LazyLock<(quanta::Clock, u64)> = LazyLock::new(|| {
+        let clock = quanta::Clock::new();
+        let scale = clock.delta_as_nanos(0, 1 << 32);
+        (clock, scale)
+    });
+    let (clock, scale) = &*CLOCK;
+    ((u128::from(clock.raw()) * u128::from(*scale)) >> 32) as u64
 }
 
 /// Nanoseconds on the system's clock, by which a caller's time limit never ends early.

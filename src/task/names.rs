@@ -20,6 +20,11 @@ pub(crate) struct Label(u8);
 impl Label {
     pub const OTHER: Self = Self(1);
     const FIRST_SLOT: u8 = 2;
+
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0.into()
+    }
 }
 
 /// An insert-only hash table, which submitters read without a lock.
