@@ -125,3 +125,15 @@ pub fn process_cpu() -> Duration {
     let time = rustix::time::clock_gettime(rustix::time::ClockId::ProcessCPUTime);
     Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
+
+/// Some pools spin on after their round, which must not count against the next. It gives up after
+/// 200 ms, since a row may have a busy thread on purpose.
+pub fn wait_for_quiet() {
+    for _ in 0..40 {
+        let before = process_cpu();
+        thread::sleep(Duration::from_millis(5));
+        if process_cpu() - before < Duration::from_micros(500) {
+            return;
+        }
+    }
+}

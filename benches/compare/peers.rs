@@ -52,14 +52,15 @@ pub fn rayon(threads: usize) -> rayon::ThreadPool {
     rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap()
 }
 
+fn stealing(threads: usize) -> Pool {
+    Pool::Stealing(crossbeam_workstealing_pool::pool_with_auto_parker(threads))
+}
+
 pub fn all(threads: usize) -> Vec<(&'static str, Pool)> {
     vec![
         ("crewpool", Pool::Crewpool(crewpool(threads))),
         ("executors", Pool::Channel(crossbeam_channel_pool::ThreadPool::new(threads))),
-        (
-            "executors (stealing)",
-            Pool::Stealing(crossbeam_workstealing_pool::pool_with_auto_parker(threads)),
-        ),
+        ("executors (stealing)", stealing(threads)),
         (
             "rusty_pool",
             Pool::Rusty(rusty_pool::ThreadPool::new(threads, threads, Duration::from_secs(3600))),
@@ -76,9 +77,16 @@ pub fn each<'a>(
     threads: usize,
     round: impl Fn(&Pool, &'static Tally) -> f64 + Copy + 'a,
 ) -> Vec<Contestant<'a, 1>> {
-    let enter = |(name, pool)| {
-        let tally = Tally::new();
-        contestant(name, move || round(&pool, tally))
+    let enter = |(name, mut pool)| {
+        let mut tally = Tally::new();
+        contestant(name, move || {
+            let figure = round(&pool, tally);
+            // With this many threads, it would keep every core busy for seconds after its round.
+            if threads > 64 && matches!(pool, Pool::Stealing(_)) {
+                (pool, tally) = (stealing(threads), Tally::new());
+            }
+            figure
+        })
     };
     all(threads).into_iter().map(enter).collect()
 }

@@ -1,6 +1,8 @@
 //! Runs contestants in turn, and prints one row of medians.
 
-const ROUNDS: usize = 7;
+use crate::load::wait_for_quiet;
+
+const ROUNDS: usize = 9;
 
 /// One round's figures; lower is better.
 pub type Round<'a, const N: usize> = Box<dyn FnMut() -> [f64; N] + 'a>;
@@ -25,6 +27,7 @@ pub fn medians<const N: usize>(
     let mut rounds = vec![Vec::new(); contestants.len()];
     for _ in 0..=ROUNDS {
         for ((_, round), figures) in contestants.iter_mut().zip(&mut rounds) {
+            wait_for_quiet();
             figures.push(round());
         }
     }

@@ -3,14 +3,13 @@
 use std::fmt;
 use std::hash::Hash;
 use std::marker::PhantomData;
-use std::mem::ManuallyDrop;
 use std::panic::Location;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::submission::{AwaitRoom, RejectionHandler, Submitted, conclude};
 use super::{Rejected, TaskHandle};
-use crate::scheduler::{Patience, Scheduler};
+use crate::scheduler::{Admission, Patience, Scheduler};
 use crate::sync::{nanos, now};
 use crate::task::{
     ErrorMode, Extras, Job, Key, Label, PlainResults, Plan, Priority, ReportErrors, Trace,
@@ -304,12 +303,16 @@ impl<M> TaskBuilder<'_, M> {
     #[track_caller]
     fn admit(self, work: Work, limit: Option<Limit>) -> Submitted {
         let by_default = if self.handler.is_some() { Patience::Handler } else { Patience::Policy };
-        let job = self.options.into_job(self.scheduler, work, Location::caller());
-        conclude(
-            self.scheduler,
-            self.scheduler.admit(job, limit.map_or(by_default, Patience::Until)),
-            self.handler,
-        )
+        let patience = limit.map_or(by_default, Patience::Until);
+        let (options, location) = (self.options, Location::caller());
+        // Two calls, so that a job with nothing to work out goes from registers to the queue.
+        let admission = if options.is_bare() {
+            let extras = Extras::Bare(options.label, options.priority);
+            self.scheduler.admit(Job { work, location, accepted: 0, extras }, patience)
+        } else {
+            options.admit(self.scheduler, work, location, patience)
+        };
+        conclude(self.scheduler, admission, self.handler)
     }
 
     #[track_caller]
@@ -321,27 +324,31 @@ impl<M> TaskBuilder<'_, M> {
 
 impl Options {
     #[inline(always)]
+    fn is_bare(&self) -> bool {
+        self.key.is_none()
+            && self.start_deadline.is_none()
+            && self.name.is_none()
+            && !Trace::is_wanted()
+    }
+
+    #[inline(never)]
+    fn admit(
+        self,
+        scheduler: &Scheduler,
+        work: Work,
+        location: &'static Location<'static>,
+        patience: Patience,
+    ) -> Admission {
+        scheduler.admit(self.into_job(scheduler, work, location), patience)
+    }
+
+    #[inline(always)]
     fn into_job(
         self,
         scheduler: &Scheduler,
         work: Work,
         location: &'static Location<'static>,
     ) -> Job {
-        let (label, work) = (self.label, ManuallyDrop::new(work));
-        let has_options = self.priority != Priority::Normal
-            || self.key.is_some()
-            || self.start_deadline.is_some()
-            || self.name.is_some();
-        let extras = if has_options || Trace::is_wanted() {
-            self.into_extras(scheduler, location)
-        } else {
-            None
-        };
-        Job { work: ManuallyDrop::into_inner(work), location, accepted: 0, label, extras }
-    }
-
-    #[inline(never)]
-    fn into_extras(self, scheduler: &Scheduler, location: &Location<'_>) -> Option<Box<Extras>> {
         let deadline = self.start_deadline.map(|within| now().saturating_add(nanos(within)));
         let plan = Plan { priority: self.priority, key: self.key, deadline };
         let name = self.name.as_ref().or(scheduler.names.name(self.label)).map(|name| &**name);
@@ -349,8 +356,7 @@ impl Options {
             .then(|| Trace::capture(scheduler.name(), name, location, plan, self.linked_trace))
             .flatten()
             .map(Box::new);
-        let is_needed = trace.is_some() || self.name.is_some() || plan != Plan::default();
-        is_needed.then(|| Box::new(Extras { plan, name: self.name, trace }))
+        Job { work, location, accepted: 0, extras: Extras::new(self.label, plan, self.name, trace) }
     }
 }
 

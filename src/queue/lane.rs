@@ -77,8 +77,9 @@ impl<T, Id: Copy + Ord + Default> Lane<T, Id> {
     #[cold]
     fn make_room(&mut self) {
         if self.head > self.tail / 2 {
-            self.slots.rotate_left(self.head);
-            (self.head, self.tail) = (0, self.tail - self.head);
+            let (spent, live) = self.slots.split_at_mut(self.head);
+            spent[..live.len()].swap_with_slice(live);
+            (self.head, self.tail) = (0, live.len());
         } else {
             let empty = || Slot { id: Id::default(), item: None };
             self.slots.resize_with(self.tail + self.tail.clamp(2, GROWTH), empty);

@@ -38,12 +38,12 @@ impl Turns {
     }
 
     pub fn oldest_at(&self, priority: Priority) -> Option<u64> {
-        Some(self.waiting.as_ref()?[priority as usize].iter().next()?.0)
+        self.waiting.as_ref()?[priority as usize].first_id()
     }
 
     fn oldest(&self) -> Option<(u64, Priority)> {
-        let heads = Priority::ASCENDING.map(|level| Some((self.oldest_at(level)?, level)));
-        heads.into_iter().flatten().min()
+        let levels = self.waiting.as_ref()?.iter().zip(Priority::ASCENDING);
+        levels.filter_map(|(ids, level)| Some((ids.first_id()?, level))).min_by_key(|&(id, _)| id)
     }
 
     fn remove(&mut self, id: u64, priority: Priority) {

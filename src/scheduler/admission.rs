@@ -118,8 +118,7 @@ impl Scheduler {
     ) -> Admission {
         let mut attempt = Attempt { patience, waited_for: None, spawn_error: None };
         if let Some(allowed) = back.config.start_deadline {
-            let plan = &mut job.extras.get_or_insert_default().plan;
-            plan.deadline.get_or_insert(job.accepted.saturating_add(nanos(allowed)));
+            job.extras.default_deadline(job.accepted.saturating_add(nanos(allowed)));
         }
         let plan = job.plan();
         if !job.is_plain()

@@ -8,10 +8,12 @@ use crate::sync::{contain, run_within};
 use crate::task::{Extras, FailureCause, Fault, Job, PoolScope, TaskFailure, TaskInfo, TaskScope};
 
 impl Scheduler {
-    /// A task without options needs little wrapping, as a worker's scope is nearly the right one.
+    /// A task with no deadline or span needs little wrapping, as a worker's scope is nearly the right one.
     #[inline(always)]
     pub(super) fn run(&self, job: &mut Job, waited: u64) -> Unresolved {
-        if job.extras.is_some() || self.hooks.around_task.is_some() {
+        if matches!(job.extras, Extras::Due(..) | Extras::Boxed(..))
+            || self.hooks.around_task.is_some()
+        {
             return self.run_wrapped(job, waited);
         }
         let scope = job.work.promise().map(|promise| TaskScope::enter(Some(promise.clone()), None));
@@ -25,8 +27,7 @@ impl Scheduler {
     #[inline(never)]
     pub(super) fn run_wrapped(&self, job: &mut Job, waited: u64) -> Unresolved {
         let describe = self.describer(job);
-        let Extras { plan, trace, .. } =
-            job.extras.take().map(|extras| *extras).unwrap_or_default();
+        let (plan, trace) = (job.plan(), job.extras.take_trace());
         let scope = TaskScope::enter(job.work.promise().cloned(), plan.deadline);
         let start_by = plan.deadline.map(|deadline| deadline.saturating_sub(job.accepted));
         let mut task = || {
@@ -73,8 +74,8 @@ impl Scheduler {
     /// Lazy, because most tasks are never described.
     #[inline(always)]
     pub fn describer<'a>(&'a self, job: &Job) -> impl Fn() -> TaskInfo + use<'a> {
-        let (label, location) = (job.label, job.location);
-        let name = job.extras.as_ref().and_then(|extras| extras.name.clone());
+        let (label, location) = (job.extras.label(), job.location);
+        let name = job.extras.name().cloned();
         move || TaskInfo {
             pool: self.name.clone(),
             name: name.as_ref().or(self.names.name(label)).cloned(),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::stats::Timings;
 use crate::sync::thread::ThreadId;
-use crate::task::{Extras, Job, Key, Label, Promised, RESOLVED};
+use crate::task::{Extras, Job, Key, Label, Promised, RESOLVED, Rare};
 use crate::wait::Wakeups;
 
 pub(super) type SeatIndex = usize;
@@ -53,11 +53,11 @@ pub(super) struct Frame {
 
 impl Frame {
     #[inline(never)]
-    fn set_extras(&mut self, extras: Option<&Extras>) {
-        self.has_extras = extras.is_some();
-        self.key = extras.and_then(|extras| extras.plan.key);
-        self.name = extras.and_then(|extras| extras.name.clone());
-        self.trace_id = extras.and_then(|extras| extras.trace.as_ref()?.trace_id());
+    fn set_extras(&mut self, key: Option<Key>, rare: Option<&Rare>) {
+        self.has_extras = key.is_some() || rare.is_some();
+        self.key = key;
+        self.name = rare.and_then(|rare| rare.name.clone());
+        self.trace_id = rare.and_then(|rare| rare.trace.as_ref()?.trace_id());
     }
 }
 
@@ -108,15 +108,15 @@ impl Frames {
             self.nest();
         }
         self.len += 1;
-        let (frame, extras) = (&mut self.innermost, job.extras.as_deref());
+        let (frame, extras) = (&mut self.innermost, &job.extras);
         frame.id = id;
         frame.started = now.max(job.accepted);
         frame.waited = frame.started - job.accepted;
         frame.location = job.location;
-        frame.label = job.label;
+        frame.label = extras.label();
         (frame.reported_stuck, frame.abandoned) = (false, false);
-        if extras.is_some() || frame.has_extras {
-            frame.set_extras(extras);
+        if !matches!(extras, Extras::Bare(..)) || frame.has_extras {
+            frame.set_extras(extras.plan().key, extras.rare());
         }
         frame.waited
     }

@@ -8,7 +8,7 @@ use smallbox::space::S4;
 use smallbox::{SmallBox, smallbox};
 
 use super::promise::Promise;
-use super::{ErrorMode, Fault, JoinErrorKind, Label, Outcome, Plan, Promised, TaskInfo, Trace};
+use super::{ErrorMode, Extras, Fault, JoinErrorKind, Outcome, Plan, Priority, Promised, TaskInfo};
 use crate::sync::dispose;
 
 /// Taking a job from its slot writes the id before it and `location`, where `Option` marks `None`.
@@ -19,17 +19,7 @@ pub(crate) struct Job {
     pub location: &'static Location<'static>,
     /// When the pool accepted it, on the task clock.
     pub accepted: u64,
-    pub label: Label,
-    /// Boxed, so that a task without options neither carries nor allocates them.
-    pub extras: Option<Box<Extras>>,
-}
-
-#[derive(Default)]
-pub(crate) struct Extras {
-    pub plan: Plan,
-    /// A name that got no label of its own.
-    pub name: Option<Arc<str>>,
-    pub trace: Option<Box<Trace>>,
+    pub extras: Extras,
 }
 
 pub(crate) enum Work {
@@ -93,17 +83,17 @@ impl Work {
 impl Job {
     #[inline]
     pub fn plan(&self) -> Plan {
-        self.extras.as_ref().map(|extras| extras.plan).unwrap_or_default()
+        self.extras.plan()
     }
 
     /// Whether it simply waits its turn: normal priority, no key and no deadline.
     #[inline(always)]
     pub fn is_plain(&self) -> bool {
-        self.extras.as_ref().is_none_or(|extras| extras.plan == Plan::default())
+        matches!(self.extras, Extras::Bare(_, Priority::Normal)) || self.plan() == Plan::default()
     }
 
     pub fn end_span(&mut self, outcome: &'static str) {
-        if let Some(trace) = self.extras.as_mut().and_then(|extras| extras.trace.take()) {
+        if let Some(trace) = self.extras.take_trace() {
             trace.end_unrun(outcome);
         }
     }

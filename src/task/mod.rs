@@ -1,5 +1,6 @@
 //! One task: its closure, its options, its outcome and what it can see while it runs.
 
+mod extras;
 mod failure;
 mod job;
 mod join_error;
@@ -9,11 +10,12 @@ mod promise;
 mod scope;
 mod trace;
 
+pub(crate) use extras::{Extras, Rare};
 pub(crate) use failure::Fault;
 pub use failure::{
     ErrorMode, FailureCause, PlainResults, ReportErrors, TaskFailure, TaskInfo, Unclaimed,
 };
-pub(crate) use job::{Extras, Job, Work};
+pub(crate) use job::{Job, Work};
 pub use join_error::{JoinError, JoinErrorKind};
 pub(crate) use names::{Label, MOST_TASK_NAMES, OTHER_TASKS, TaskNames, UNNAMED_TASKS};
 pub use plan::Priority;
