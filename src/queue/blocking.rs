@@ -5,7 +5,7 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Ends, Lane};
+use super::{Ends, Gather, Lane};
 use crate::sync::MutexGuard;
 use crate::task::{Cancelled, block_unless_cancelled};
 use crate::wait::{Handoff, Limit, SpinFor, Wakeups, spin_until};
@@ -42,6 +42,7 @@ struct Front<T> {
     lane: Lane<T>,
     /// Mirrors `Back::putters`, so that a taker need not look there.
     putters_wait: bool,
+    gather: Gather,
 }
 
 struct Back<T> {
@@ -111,7 +112,7 @@ pub enum TakeError {
 impl<T> BlockingQueue<T> {
     /// A queue that holds up to `capacity` items. With 0, each item passes straight to a taker.
     pub fn new(capacity: usize) -> Self {
-        let front = Front { lane: Lane::default(), putters_wait: false };
+        let front = Front { lane: Lane::default(), putters_wait: false, gather: Gather::default() };
         let (lane, putters, takers) = Default::default();
         let back = Back {
             lane,
@@ -290,9 +291,13 @@ impl<T> BlockingQueue<T> {
         {
             return Ok(item);
         }
+        if !front.putters_wait && limit != Limit::PASSED {
+            front.gather.wait();
+        }
         let (mut back, mut may_spin) = (self.ends.back(), self.capacity > 0);
         loop {
             front.lane.refill_from(&mut back.lane);
+            front.gather = Gather::after(front.lane.len(), self.capacity as u64);
             if let Some(item) = self.pop(&mut front) {
                 self.settle(front, back);
                 return Ok(item);

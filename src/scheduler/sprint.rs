@@ -7,18 +7,16 @@
 use std::time::Duration;
 
 use super::seat::SeatIndex;
+use crate::queue::Gather;
 
 /// A model has only a few tasks.
 const LAP_TASKS: u64 = if cfg!(crewpool_model) { 2 } else { 32 };
-/// A lap at 200 ns a task. Above that, a second worker gains more than it costs.
+/// A lap of tasks that run for 200 ns each. Above that, a second worker gains more than it costs.
+/// The time between tasks is left out, since waking that second worker is what makes it long.
 const BRISK_LAP_NANOS: u64 = 200 * LAP_TASKS;
 /// Outlasts the context switch of a watcher that wakes on the sprinter's own core.
 const SPRINT_NANOS: u64 = 25_000;
 pub(super) const WATCH_EVERY: Duration = Duration::from_micros(50);
-/// Each refill takes the back lock from the submitters, so a sprinter lets this much gather first.
-const GATHER_NANOS: u64 = 3_000;
-/// A small queue must not fill meanwhile.
-const GATHER_NANOS_PER_PLACE: u64 = 8;
 
 /// The pool's note of who has just run a brisk lap. It lapses by itself.
 #[derive(Clone, Copy, Default)]
@@ -43,8 +41,10 @@ impl Sprint {
 pub(super) struct Pace {
     tasks: u64,
     lap_began: u64,
+    /// Time spent in this lap's tasks.
+    pub ran: u64,
     is_brisk: bool,
-    pub refill_due: u64,
+    pub gather: Gather,
 }
 
 impl Pace {
@@ -55,8 +55,8 @@ impl Pace {
         if !self.tasks.is_multiple_of(LAP_TASKS) {
             return false;
         }
-        self.is_brisk = now.saturating_sub(self.lap_began) < BRISK_LAP_NANOS;
-        self.lap_began = now;
+        self.is_brisk = self.ran < BRISK_LAP_NANOS && now < self.lap_began + SPRINT_NANOS;
+        (self.lap_began, self.ran) = (now, 0);
         let gives_way = sprint.is_run_by_other_than(seat, now);
         if self.is_brisk && !gives_way {
             *sprint = Sprint { seat, until: now + SPRINT_NANOS };
@@ -64,9 +64,8 @@ impl Pace {
         gives_way
     }
 
-    /// One task at a time is a caller who waits for each result, and nothing would gather.
-    pub fn note_refill(&mut self, tasks: usize, places: u64, now: u64) {
-        let gather = GATHER_NANOS.min(places.saturating_mul(GATHER_NANOS_PER_PLACE));
-        self.refill_due = if self.is_brisk && tasks > 1 { now + gather } else { 0 };
+    /// Only a sprinter lets tasks gather. Any other worker's refills are rare enough.
+    pub fn note_refill(&mut self, tasks: usize, places: u64) {
+        self.gather = if self.is_brisk { Gather::after(tasks, places) } else { Gather::default() };
     }
 }

@@ -9,7 +9,11 @@ use super::sprint::{Pace, WATCH_EVERY};
 use super::state::{Front, Scheduler, Sleeper};
 use crate::sync::{MutexGuard, contain, nanos, now, steady_now};
 use crate::task::{Job, PoolScope};
-use crate::wait::{Limit, SpinFor, pause_until, spin_until};
+use crate::wait::{Limit, SpinFor, spin_until};
+
+/// Two, because one may only be waking. Were the running worker to sleep for that one's sake, the
+/// two would swap places at every batch.
+const MOST_SEARCHERS: usize = 2;
 
 struct Worker {
     seat: SeatIndex,
@@ -85,8 +89,11 @@ impl Scheduler {
         let seat = worker.seat;
         let mut promise = self.run_wrapped(&mut first.job, first.waited);
         drop(first);
+        // The first task is not measured, since its start may have included waking another worker.
+        let mut started = u64::MAX;
         loop {
             let (at_once, ended) = (self.ends.try_front(), now());
+            worker.pace.ran += ended.saturating_sub(started);
             let (mut front, mut at) = match at_once {
                 Some(front) => (front, ended),
                 None => (self.ends.front(), now()),
@@ -112,6 +119,7 @@ impl Scheduler {
                 };
                 (front, at) = (refilled, now());
             }
+            started = at;
             // Two calls, since merging the two sources would cost the plain task a copy.
             promise = if front.must_choose {
                 let Some(next) = front.choose() else { return Step::LookAgain };
@@ -154,13 +162,13 @@ impl Scheduler {
         mut front: MutexGuard<'a, Front>,
         pace: &mut Pace,
     ) -> Option<MutexGuard<'a, Front>> {
-        if pace.refill_due > 0 {
+        if pace.gather.is_on() {
             drop(front);
-            pause_until(pace.refill_due);
+            pace.gather.wait();
             front = self.ends.front();
         }
         let mut back = self.ends.back();
-        pace.note_refill(back.lane.len(), back.gate.places, now());
+        pace.note_refill(back.lane.len(), back.gate.places);
         if front.attention || front.must_choose || back.marks.has_planned() || back.lane.is_empty()
         {
             return None;
@@ -235,7 +243,7 @@ impl Locked<'_> {
 
     /// Nothing can start: search for a moment, then sleep, and retire after the keep-alive.
     fn rest(&mut self, worker: &mut Worker) -> Step {
-        if worker.idle_since.is_none() && self.back.searching == 0 {
+        if worker.idle_since.is_none() && self.back.searching < MOST_SEARCHERS {
             worker.idle_since = Some(steady_now());
             worker.listed = Listed::Searching;
             self.back.searching += 1;
