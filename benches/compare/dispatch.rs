@@ -6,18 +6,16 @@ use std::process::{Child, Command, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crewpool::Priority;
-
 use crate::load::{Tally, beside, compute};
 use crate::peers::{self, Pool, each};
 use crate::table::{Contestant, contestant, heading, medians, race, row, summary};
 
-const TASKS: u64 = 240_000;
+pub const TASKS: u64 = 240_000;
 /// Producers and workers.
-const SHAPES: [(u64, usize); 8] =
+pub const SHAPES: [(u64, usize); 8] =
     [(1, 2), (4, 2), (1, 64), (8, 64), (16, 2), (2, 8), (1, 200), (16, 200)];
 
-fn shape(producers: u64, workers: usize) -> String {
+pub fn shape(producers: u64, workers: usize) -> String {
     format!("{producers} into {workers}")
 }
 
@@ -36,7 +34,7 @@ pub fn execute() {
     summary("All", &ratios);
 }
 
-fn ours(producers: u64, workers: usize) -> Contestant<'static, 1> {
+pub fn ours(producers: u64, workers: usize) -> Contestant<'static, 1> {
     let (pool, tally) = (peers::crewpool(workers), Tally::new());
     contestant("crewpool", move || {
         tally.burst(producers, TASKS, |id| pool.execute(tally.task(id)).unwrap())
@@ -76,66 +74,6 @@ pub fn jdk() {
         });
         ratios.push(race(&shape(producers, workers), vec![ours(producers, workers), theirs]));
     }
-    summary("All", &ratios);
-}
-
-/// What a careful user adds to another pool to get crewpool's main metrics.
-struct Meters {
-    accepted: metrics::Counter,
-    completed: metrics::Counter,
-    queued: metrics::Gauge,
-    active: metrics::Gauge,
-    wait: metrics::Histogram,
-    run: metrics::Histogram,
-}
-
-impl Meters {
-    fn new() -> &'static Self {
-        Box::leak(Box::new(Self {
-            accepted: metrics::counter!("peer_accepted_total"),
-            completed: metrics::counter!("peer_completed_total"),
-            queued: metrics::gauge!("peer_queued"),
-            active: metrics::gauge!("peer_active"),
-            wait: metrics::histogram!("peer_wait_seconds"),
-            run: metrics::histogram!("peer_run_seconds"),
-        }))
-    }
-
-    fn wrap(&'static self, task: impl FnOnce() + Send) -> impl FnOnce() + Send {
-        self.accepted.increment(1);
-        self.queued.increment(1);
-        let accepted = Instant::now();
-        move || {
-            let started = Instant::now();
-            self.queued.decrement(1);
-            self.active.increment(1);
-            self.wait.record(started - accepted);
-            task();
-            self.run.record(started.elapsed());
-            self.active.decrement(1);
-            self.completed.increment(1);
-        }
-    }
-}
-
-pub fn metered() {
-    heading("`execute` against pools wrapped by hand in the same metrics", "ns per task");
-    let meters = Meters::new();
-    let ratios = SHAPES.map(|(producers, workers)| {
-        let wrapped = peers::all(workers)
-            .into_iter()
-            .filter(|(_, pool)| matches!(pool, Pool::Rayon(_) | Pool::Tokio(_)));
-        let wrapped = wrapped.map(|(name, pool)| {
-            let tally = Tally::new();
-            contestant(name, move || {
-                tally.burst(producers, TASKS / 4, |id| pool.execute(meters.wrap(tally.task(id))))
-            })
-        });
-        race(
-            &shape(producers, workers),
-            [ours(producers, workers)].into_iter().chain(wrapped).collect(),
-        )
-    });
     summary("All", &ratios);
 }
 
@@ -200,59 +138,6 @@ pub fn closures() {
     closure_of::<7>();
     closure_of::<31>();
     closure_of::<127>();
-}
-
-pub fn options() {
-    heading("Task options, 1 into 2, against the fastest peer's plain task", "ns per task");
-    type Option = fn(crewpool::TaskBuilder<'_>, u64) -> crewpool::TaskBuilder<'_>;
-    let options: [(&str, Option); 4] = [
-        ("named", |task, _| task.name("thumbnail")),
-        ("prioritised", |task, id| {
-            task.priority([Priority::Low, Priority::Normal, Priority::High][id as usize % 3])
-        }),
-        ("with a deadline", |task, _| task.start_deadline(Duration::from_secs(60))),
-        ("keyed, 1,000 keys", |task, id| task.key(id % 1_000)),
-    ];
-    for (name, option) in options {
-        let round = move |pool: &Pool, tally: &'static Tally| {
-            tally.burst(1, TASKS / 2, |id| match pool {
-                Pool::Crewpool(pool) => option(pool.task(), id).execute(tally.task(id)).unwrap(),
-                peer => peer.execute(tally.task(id)),
-            })
-        };
-        race(name, each(2, round));
-    }
-}
-
-/// Peers do by hand what crewpool does by itself: a span under the submitter's, and its dispatcher.
-pub fn traced() {
-    heading("With a `tracing_subscriber::fmt` subscriber, 1 into 2", "ns per task");
-    let dispatch =
-        &tracing::Dispatch::new(tracing_subscriber::fmt().with_writer(std::io::sink).finish());
-    let round = |pool: &Pool, tally: &'static Tally| {
-        tally.time(TASKS / 8, || {
-            let _dispatch = tracing::dispatcher::set_default(dispatch);
-            let (_request, began) = (tracing::info_span!("request").entered(), Instant::now());
-            for id in 0..TASKS / 8 {
-                if let Pool::Crewpool(_) = pool {
-                    pool.execute(tally.task(id));
-                    continue;
-                }
-                let (location, queue_wait_seconds, outcome) = (std::panic::Location::caller(), None::<f64>, None::<&str>);
-                let span = tracing::info_span!("task", pool = "bench", %location, queue_wait_seconds, outcome);
-                let (dispatch, accepted) = (dispatch.clone(), Instant::now());
-                pool.execute(move || {
-                    tracing::dispatcher::with_default(&dispatch, move || {
-                        span.record("queue_wait_seconds", accepted.elapsed().as_secs_f64());
-                        span.in_scope(tally.task(id));
-                        span.record("outcome", "completed");
-                    });
-                });
-            }
-            began
-        })
-    };
-    race("traced, peers by hand", each(2, round));
 }
 
 pub fn untuned() {

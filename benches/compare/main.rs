@@ -4,6 +4,7 @@
 //! run only those.
 
 mod bounded;
+mod by_hand;
 mod dispatch;
 mod load;
 mod observing;
@@ -31,12 +32,12 @@ fn main() {
         ("sparse", &results::sparse),
         ("refusals", &bounded::refusals),
         ("closures", &dispatch::closures),
-        ("options", &dispatch::options),
+        ("options", &by_hand::options),
         ("blocking-queue", &bounded::blocking_queue),
         ("observing", &|| observing::observing(endpoint.local_addr())),
-        ("metered", &dispatch::metered),
+        ("metered", &by_hand::metered),
         ("untuned", &dispatch::untuned),
-        ("traced", &dispatch::traced),
+        ("traced", &by_hand::traced),
     ];
     let wanted: Vec<String> =
         std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();

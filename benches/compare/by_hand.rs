@@ -1,0 +1,187 @@
+//! What crewpool has built in, against peers to which a careful user has added it by hand.
+
+use std::collections::hash_map::Entry;
+use std::collections::{HashMap, VecDeque};
+use std::panic::Location;
+use std::time::{Duration, Instant};
+
+use crewpool::{Priority, TaskBuilder};
+use parking_lot::Mutex;
+use tracing::field::Empty;
+
+use crate::dispatch::{SHAPES, TASKS, ours, shape};
+use crate::load::Tally;
+use crate::peers::{self, Pool, each};
+use crate::table::{contestant, heading, race, summary};
+
+/// What a careful user adds to another pool to get crewpool's main metrics.
+struct Meters {
+    accepted: metrics::Counter,
+    completed: metrics::Counter,
+    queued: metrics::Gauge,
+    active: metrics::Gauge,
+    wait: metrics::Histogram,
+    run: metrics::Histogram,
+}
+
+impl Meters {
+    fn new() -> &'static Self {
+        Box::leak(Box::new(Self {
+            accepted: metrics::counter!("peer_accepted_total"),
+            completed: metrics::counter!("peer_completed_total"),
+            queued: metrics::gauge!("peer_queued"),
+            active: metrics::gauge!("peer_active"),
+            wait: metrics::histogram!("peer_wait_seconds"),
+            run: metrics::histogram!("peer_run_seconds"),
+        }))
+    }
+
+    fn wrap(&'static self, task: impl FnOnce() + Send) -> impl FnOnce() + Send {
+        self.accepted.increment(1);
+        self.queued.increment(1);
+        let accepted = Instant::now();
+        move || {
+            let started = Instant::now();
+            self.queued.decrement(1);
+            self.active.increment(1);
+            self.wait.record(started - accepted);
+            task();
+            self.run.record(started.elapsed());
+            self.active.decrement(1);
+            self.completed.increment(1);
+        }
+    }
+}
+
+pub fn metered() {
+    heading("`execute` against pools wrapped by hand in the same metrics", "ns per task");
+    let meters = Meters::new();
+    let ratios = SHAPES.map(|(producers, workers)| {
+        let wrapped = peers::all(workers)
+            .into_iter()
+            .filter(|(_, pool)| matches!(pool, Pool::Rayon(_) | Pool::Tokio(_)));
+        let wrapped = wrapped.map(|(name, pool)| {
+            let tally = Tally::new();
+            contestant(name, move || {
+                tally.burst(producers, TASKS / 4, |id| pool.execute(meters.wrap(tally.task(id))))
+            })
+        });
+        race(
+            &shape(producers, workers),
+            [ours(producers, workers)].into_iter().chain(wrapped).collect(),
+        )
+    });
+    summary("All", &ratios);
+}
+
+type Line = VecDeque<Box<dyn FnOnce() + Send>>;
+
+/// Each turn that the pool gives goes to the most urgent task.
+fn prioritised(pool: &Pool, level: usize, task: impl FnOnce() + Send + 'static) {
+    static LEVELS: Mutex<[Line; 3]> = Mutex::new([const { Line::new() }; 3]);
+    LEVELS.lock()[level].push_back(Box::new(task));
+    pool.execute(|| {
+        let task = LEVELS.lock().iter_mut().rev().find_map(Line::pop_front);
+        task.unwrap()();
+    });
+}
+
+/// Weaker than crewpool's, since a late task keeps its place until a worker reaches it.
+fn with_deadline(pool: &Pool, within: Duration, task: impl FnOnce() + Send + 'static) {
+    let deadline = Instant::now() + within;
+    pool.execute(move || _ = (Instant::now() < deadline).then(task));
+}
+
+/// A key's first task also runs those that come while it holds the key.
+fn keyed(pool: &Pool, key: u64, task: impl FnOnce() + Send + 'static) {
+    static LINES: Mutex<Option<HashMap<u64, Line>>> = Mutex::new(None);
+    match LINES.lock().get_or_insert_default().entry(key) {
+        Entry::Occupied(mut line) => return line.get_mut().push_back(Box::new(task)),
+        Entry::Vacant(free) => free.insert(Line::new()),
+    };
+    let next = move || {
+        let mut lines = LINES.lock();
+        let Entry::Occupied(mut line) = lines.as_mut()?.entry(key) else { return None };
+        line.get_mut().pop_front().or_else(|| line.remove().pop_front())
+    };
+    pool.execute(move || {
+        task();
+        std::iter::from_fn(next).for_each(|task| task());
+    });
+}
+
+fn option(
+    name: &str,
+    built_in: impl Fn(TaskBuilder<'_>, u64) -> TaskBuilder<'_> + Copy + Sync,
+    by_hand: impl Fn(&Pool, &'static Tally, u64) + Copy + Sync,
+) {
+    let round = move |pool: &Pool, tally: &'static Tally| {
+        tally.burst(1, TASKS / 2, |id| match pool {
+            Pool::Crewpool(pool) => built_in(pool.task(), id).execute(tally.task(id)).unwrap(),
+            peer => by_hand(peer, tally, id),
+        })
+    };
+    race(name, each(2, round));
+}
+
+pub fn options() {
+    const MINUTE: Duration = Duration::from_secs(60);
+    const LEVELS: [Priority; 3] = [Priority::Low, Priority::Normal, Priority::High];
+    heading("Task options, 1 into 2, which the peers get by hand", "ns per task");
+    option(
+        "named, against unnamed",
+        |task, _| task.name("thumbnail"),
+        |pool, tally, id| pool.execute(tally.task(id)),
+    );
+    option(
+        "prioritised",
+        |task, id| task.priority(LEVELS[id as usize % 3]),
+        |pool, tally, id| prioritised(pool, id as usize % 3, tally.task(id)),
+    );
+    option(
+        "with a deadline",
+        |task, _| task.start_deadline(MINUTE),
+        |pool, tally, id| with_deadline(pool, MINUTE, tally.task(id)),
+    );
+    option(
+        "keyed, 1,000 keys",
+        |task, id| task.key(id % 1_000),
+        |pool, tally, id| keyed(pool, id % 1_000, tally.task(id)),
+    );
+}
+
+/// Peers do by hand what crewpool does by itself: a span under the submitter's, and its dispatcher.
+pub fn traced() {
+    heading("With a `tracing_subscriber::fmt` subscriber, 1 into 2", "ns per task");
+    let dispatch =
+        &tracing::Dispatch::new(tracing_subscriber::fmt().with_writer(std::io::sink).finish());
+    let round = |pool: &Pool, tally: &'static Tally| {
+        tally.time(TASKS / 8, || {
+            let _dispatch = tracing::dispatcher::set_default(dispatch);
+            let (_request, began) = (tracing::info_span!("request").entered(), Instant::now());
+            for id in 0..TASKS / 8 {
+                if let Pool::Crewpool(_) = pool {
+                    pool.execute(tally.task(id));
+                    continue;
+                }
+                let span = tracing::info_span!(
+                    "task",
+                    pool = "bench",
+                    location = %Location::caller(),
+                    queue_wait_seconds = Empty,
+                    outcome = Empty,
+                );
+                let (dispatch, accepted) = (dispatch.clone(), Instant::now());
+                pool.execute(move || {
+                    tracing::dispatcher::with_default(&dispatch, move || {
+                        span.record("queue_wait_seconds", accepted.elapsed().as_secs_f64());
+                        span.in_scope(tally.task(id));
+                        span.record("outcome", "completed");
+                    });
+                });
+            }
+            began
+        })
+    };
+    race("traced, peers by hand", each(2, round));
+}
