@@ -13,6 +13,9 @@ const SPIN_NANOS: u64 = 50_000;
 const YIELD_AFTER_NANOS: u64 = 2_000;
 /// Skipping 2^8 spins makes a useless one cost 0.2 µs a wait.
 const MOST_MISSES: u8 = 8;
+/// Two threads that keep yielding to each other share a core. Parking once lets the kernel wake one
+/// of them on an idle core.
+const MOST_LATE_HITS: u8 = 16;
 
 /// Each kind of wait has its own record.
 #[derive(Clone, Copy)]
@@ -26,11 +29,13 @@ pub(crate) enum SpinFor {
 struct Record {
     misses: u8,
     skips_left: u16,
+    /// Spins in a row that succeeded only after yielding.
+    late_hits: u8,
 }
 
 thread_local! {
     static RECORDS: [Cell<Record>; 3] =
-        const { [const { Cell::new(Record { misses: 0, skips_left: 0 }) }; 3] };
+        const { [const { Cell::new(Record { misses: 0, skips_left: 0, late_hits: 0 }) }; 3] };
 }
 
 /// Whether `ready` came true while spinning.
@@ -38,17 +43,28 @@ pub(crate) fn spin_until(purpose: SpinFor, mut ready: impl FnMut() -> bool) -> b
     if cfg!(crewpool_model) {
         return ready();
     }
-    let Record { misses, skips_left } = RECORDS.with(|records| records[purpose as usize].get());
-    let hit = skips_left == 0 && spin(&mut ready);
-    let record = if skips_left > 0 {
-        Record { misses, skips_left: skips_left - 1 }
-    } else if hit {
-        Record { misses: misses / 2, skips_left }
-    } else {
-        Record { misses: MOST_MISSES.min(misses + 1), skips_left: (1 << misses) - 1 }
+    let Record { misses, skips_left, late_hits } =
+        RECORDS.with(|records| records[purpose as usize].get());
+    let took = if skips_left == 0 { spin(&mut ready) } else { None };
+    let record = match took {
+        Some(nanos) => {
+            // A submitter that parks starts a line, which slows all the others.
+            let is_late = nanos >= YIELD_AFTER_NANOS && !matches!(purpose, SpinFor::Room);
+            let late_hits = if is_late { late_hits + 1 } else { 0 };
+            Record {
+                misses: misses / 2,
+                skips_left: (late_hits == MOST_LATE_HITS).into(),
+                late_hits,
+            }
+        }
+        None if skips_left > 0 => Record { misses, skips_left: skips_left - 1, late_hits: 0 },
+        None => {
+            let skips_left = (1 << misses) - 1;
+            Record { misses: MOST_MISSES.min(misses + 1), skips_left, late_hits: 0 }
+        }
     };
     RECORDS.with(|records| records[purpose as usize].set(record));
-    hit
+    took.is_some()
 }
 
 /// Burns time until this reading of the task clock, touching nothing that another core uses.
@@ -79,14 +95,16 @@ pub(crate) fn lock_in_runs<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.try_lock().unwrap_or_else(|| back_off(mutex))
 }
 
-fn spin(ready: &mut impl FnMut() -> bool) -> bool {
-    let start = now();
+/// About how long `ready` took to come true, if it did.
+fn spin(ready: &mut impl FnMut() -> bool) -> Option<u64> {
+    let (start, mut spun) = (now(), 0);
     while !ready() {
-        match now().saturating_sub(start) {
+        spun = now().saturating_sub(start);
+        match spun {
             ..YIELD_AFTER_NANOS => std::hint::spin_loop(),
             YIELD_AFTER_NANOS..SPIN_NANOS => thread::yield_now(),
-            SPIN_NANOS.. => return false,
+            SPIN_NANOS.. => return None,
         }
     }
-    true
+    Some(spun)
 }
