@@ -117,6 +117,12 @@ impl<T, Id: Copy + Ord + Default> Lane<T, Id> {
         self.live().iter().filter_map(|slot| Some((slot.id, slot.item.as_ref()?)))
     }
 
+    /// The entry this many places behind the first, counting gaps.
+    #[inline]
+    pub fn peek(&self, places: usize) -> Option<&T> {
+        self.live().get(places)?.item.as_ref()
+    }
+
     pub fn get(&self, id: Id) -> Option<&T> {
         self.slots[self.position(id)?].item.as_ref()
     }

@@ -183,6 +183,7 @@ impl Ordered {
     }
 
     /// Takes this priority's oldest ready task to run it. It keeps its key.
+    #[inline(always)]
     pub fn pop_ready(&mut self, priority: Priority) -> Option<(u64, Job)> {
         let (id, job) = self.ready[priority as usize].pop()?;
         Self::forget_deadline(&mut self.deadlines, id, &job);
@@ -216,6 +217,7 @@ impl Ordered {
         Some(job)
     }
 
+    #[inline(always)]
     fn forget_deadline(deadlines: &mut Deadlines, id: u64, job: &Job) {
         if let Some(deadline) = job.plan().deadline {
             deadlines.remove((deadline, id));

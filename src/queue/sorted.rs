@@ -25,7 +25,7 @@ impl<T, Id: Copy + Ord + Default> Sorted<T, Id> {
         self.lane.is_empty() && self.stragglers.is_empty()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, id: Id, item: T) {
         if self.lane.can_follow(id) {
             self.lane.push(id, item);
@@ -36,13 +36,16 @@ impl<T, Id: Copy + Ord + Default> Sorted<T, Id> {
 
     #[inline]
     pub fn first_id(&self) -> Option<Id> {
+        if self.stragglers.is_empty() {
+            return self.lane.first_id();
+        }
         let straggler = self.stragglers.first_key_value().map(|(id, _)| *id);
         self.lane.first_id().into_iter().chain(straggler).min()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn pop(&mut self) -> Option<(Id, T)> {
-        if self.first_id() == self.lane.first_id() {
+        if self.stragglers.is_empty() || self.first_id() == self.lane.first_id() {
             self.lane.pop()
         } else {
             self.stragglers.pop_first()
@@ -55,7 +58,11 @@ impl<T, Id: Copy + Ord + Default> Sorted<T, Id> {
 
     #[inline]
     pub fn remove(&mut self, id: Id) -> Option<T> {
-        self.stragglers.remove(&id).or_else(|| self.lane.remove(id))
+        if self.stragglers.contains_key(&id) {
+            self.stragglers.remove(&id)
+        } else {
+            self.lane.remove(id)
+        }
     }
 
     /// At least the first `count` entries, in no particular order.

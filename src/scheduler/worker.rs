@@ -15,6 +15,9 @@ use crate::wait::{Limit, SpinFor, spin_until};
 /// two would swap places at every batch.
 const MOST_SEARCHERS: usize = 2;
 
+/// A promise is still in its submitter's cache, so it is asked for this many tasks early.
+const PROMISES_AHEAD: usize = 3;
+
 struct Worker {
     seat: SeatIndex,
     sleeper: Arc<Sleeper>,
@@ -119,14 +122,19 @@ impl Scheduler {
                 };
                 (front, at) = (refilled, now());
             }
-            started = at;
             // Two calls, since merging the two sources would cost the plain task a copy.
             promise = if front.must_choose {
                 let Some(next) = front.choose() else { return Step::LookAgain };
-                self.start_and_run(front, seat, next, at)
+                // Choosing takes long enough to make a short task look like a long one.
+                started = now();
+                self.start_and_run(front, seat, next, started)
             } else {
                 let Some(next) = front.lane.pop() else { return Step::LookAgain };
-                self.start_and_run(front, seat, next, at)
+                if next.1.work.promise().is_some() {
+                    front.lane.peek(PROMISES_AHEAD).inspect(|job| job.work.claim_promise());
+                }
+                started = at;
+                self.start_and_run(front, seat, next, started)
             };
         }
     }

@@ -71,6 +71,16 @@ impl Work {
         }
     }
 
+    /// Prefetches the promise's first cache lines, for writing.
+    #[inline]
+    pub fn claim_promise(&self) {
+        let Self::Joinable(promise) = self else { return };
+        let start = Arc::as_ptr(promise).cast::<u8>();
+        for offset in [-16, 48, 112] {
+            branches::prefetch_write_data::<_, 0>(start.wrapping_offset(offset));
+        }
+    }
+
     #[inline]
     pub fn promise(&self) -> Option<&Arc<dyn Promised>> {
         match self {

@@ -30,6 +30,7 @@ impl Wakeups {
         self.0.extend(more.0);
     }
 
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
