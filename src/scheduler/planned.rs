@@ -46,7 +46,9 @@ impl Scheduler {
 impl Back {
     #[inline]
     pub fn mark(&mut self, pool: &Scheduler, marks: Marks) {
-        self.set_marks(pool, Marks(self.marks.0 | marks.0));
+        if self.marks.0 & marks.0 != marks.0 {
+            self.set_marks(pool, Marks(self.marks.0 | marks.0));
+        }
     }
 
     #[inline]

@@ -244,6 +244,9 @@ impl Front {
     pub fn finish(&mut self, pool: &Scheduler, seat: SeatIndex, at: u64) {
         let seat = &mut self.seats[seat];
         let Frame { started, waited, label, key, .. } = seat.frames.innermost;
+        if let Some(key) = key {
+            self.ordered.release(key);
+        }
         let ran = at.saturating_sub(started);
         seat.record(label, waited, ran);
         seat.frames.close();
@@ -252,9 +255,6 @@ impl Front {
             pool.ends.free_one();
         } else {
             self.ledger.nested_nanos += u128::from(ran);
-        }
-        if let Some(key) = key {
-            self.ordered.release(key);
         }
     }
 }

@@ -116,26 +116,27 @@ impl Scheduler {
                     (front, at) = (self.ends.front(), now());
                 }
             }
-            if front.attention || !self.has_next(&front, at) {
+            // Plans have a call of their own, since merging the two would cost a plain task a copy.
+            if front.must_choose && !front.attention && front.can_choose(self.marks(), at) {
+                let Some(next) = front.choose() else { return Step::LookAgain };
+                // Choosing takes long enough to make a short task look like a long one.
+                started = now();
+                promise = self.start_and_run(front, seat, next, started);
+                continue;
+            }
+            let has_plans = front.must_choose || self.marks().has_planned();
+            if has_plans || front.attention || front.lane.is_empty() {
                 let Some(refilled) = self.refill(front, &mut worker.pace) else {
                     return Step::LookAgain;
                 };
                 (front, at) = (refilled, now());
             }
-            // Two calls, since merging the two sources would cost the plain task a copy.
-            promise = if front.must_choose {
-                let Some(next) = front.choose() else { return Step::LookAgain };
-                // Choosing takes long enough to make a short task look like a long one.
-                started = now();
-                self.start_and_run(front, seat, next, started)
-            } else {
-                let Some(next) = front.lane.pop() else { return Step::LookAgain };
-                if next.1.work.promise().is_some() {
-                    front.lane.peek(PROMISES_AHEAD).inspect(|job| job.work.claim_promise());
-                }
-                started = at;
-                self.start_and_run(front, seat, next, started)
-            };
+            let Some(next) = front.lane.pop() else { return Step::LookAgain };
+            if next.1.work.promise().is_some() {
+                front.lane.peek(PROMISES_AHEAD).inspect(|job| job.work.claim_promise());
+            }
+            started = at;
+            promise = self.start_and_run(front, seat, next, started);
         }
     }
 
@@ -150,17 +151,6 @@ impl Scheduler {
         let waited = front.open_frame(self, seat, id, &job, now);
         drop(front);
         self.run(&mut job, waited)
-    }
-
-    /// Whether the front alone has the task that should start next.
-    #[inline(always)]
-    fn has_next(&self, front: &Front, now: u64) -> bool {
-        let marks = self.marks();
-        if front.must_choose {
-            front.can_choose(marks, now)
-        } else {
-            !front.lane.is_empty() && !marks.has_planned()
-        }
     }
 
     /// Fetches plain tasks from the back. `None` if there are none, or more than that is due.
