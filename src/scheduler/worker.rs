@@ -16,7 +16,7 @@ use crate::wait::{Limit, SpinFor, spin_until};
 const MOST_SEARCHERS: usize = 2;
 
 /// A promise is still in its submitter's cache, so it is asked for this many tasks early.
-const PROMISES_AHEAD: usize = 3;
+const PROMISES_AHEAD: usize = 4;
 
 struct Worker {
     seat: SeatIndex,
@@ -106,6 +106,7 @@ impl Scheduler {
             }
             front.finish(self, seat, ended);
             if promise.is_some() {
+                front.lane.peek(PROMISES_AHEAD).inspect(|job| job.work.claim_promise());
                 let wakeups = resolve(promise);
                 if !wakeups.is_empty() && front.must_choose {
                     // It may have passed on a key, and that task must not wait for a waker.
@@ -132,9 +133,6 @@ impl Scheduler {
                 (front, at) = (refilled, now());
             }
             let Some(next) = front.lane.pop() else { return Step::LookAgain };
-            if next.1.work.promise().is_some() {
-                front.lane.peek(PROMISES_AHEAD).inspect(|job| job.work.claim_promise());
-            }
             started = at;
             promise = self.start_and_run(front, seat, next, started);
         }

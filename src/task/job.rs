@@ -11,15 +11,15 @@ use super::promise::Promise;
 use super::{ErrorMode, Extras, Fault, JoinErrorKind, Outcome, Plan, Priority, Promised, TaskInfo};
 use crate::sync::dispose;
 
-/// Taking a job from its slot writes the id before it and `location`, where `Option` marks `None`.
+/// Taking a job from its slot writes the id before it, and the tag of `extras` to mark `None`.
 /// In this order, those two touch every cache line of a lane; `Lane::pop` says why that matters.
 #[repr(C)]
 pub(crate) struct Job {
     pub work: Work,
+    pub extras: Extras,
     pub location: &'static Location<'static>,
     /// When the pool accepted it, on the task clock.
     pub accepted: u64,
-    pub extras: Extras,
 }
 
 pub(crate) enum Work {
