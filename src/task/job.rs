@@ -16,8 +16,8 @@ use crate::sync::dispose;
 #[repr(C)]
 pub(crate) struct Job {
     pub work: Work,
-    pub extras: Extras,
     pub location: &'static Location<'static>,
+    pub extras: Extras,
     /// When the pool accepted it, on the task clock.
     pub accepted: u64,
 }
