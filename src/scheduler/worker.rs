@@ -119,10 +119,7 @@ impl Scheduler {
             }
             // Plans have a call of their own, since merging the two would cost a plain task a copy.
             if front.must_choose && !front.attention && front.can_choose(self.marks(), at) {
-                let Some(next) = front.choose() else { return Step::LookAgain };
-                // Choosing takes long enough to make a short task look like a long one.
-                started = now();
-                promise = self.start_and_run(front, seat, next, started);
+                (promise, started) = self.choose_and_run(front, seat);
                 continue;
             }
             let has_plans = front.must_choose || self.marks().has_planned();
@@ -136,6 +133,19 @@ impl Scheduler {
             started = at;
             promise = self.start_and_run(front, seat, next, started);
         }
+    }
+
+    /// Also returns when the task started.
+    #[inline(never)]
+    fn choose_and_run(
+        &self,
+        mut front: MutexGuard<'_, Front>,
+        seat: SeatIndex,
+    ) -> (Unresolved, u64) {
+        let next = front.choose().expect("`can_choose` has said that there is a task");
+        // Choosing takes long enough to make a short task look like a long one.
+        let started = now();
+        (self.start_and_run(front, seat, next, started), started)
     }
 
     #[inline(always)]

@@ -71,6 +71,7 @@ impl Extras {
     }
 
     /// Leaves a deadline that the task already has.
+    #[inline]
     pub fn default_deadline(&mut self, deadline: u64) {
         match *self {
             Self::Boxed(.., ref mut rare) => _ = rare.deadline.get_or_insert(deadline),
