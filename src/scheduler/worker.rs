@@ -117,13 +117,12 @@ impl Scheduler {
                     (front, at) = (self.ends.front(), now());
                 }
             }
-            // Plans have a call of their own, since merging the two would cost a plain task a copy.
-            if front.must_choose && !front.attention && front.can_choose(self.marks(), at) {
-                (promise, started) = self.choose_and_run(front, seat);
-                continue;
-            }
-            let has_plans = front.must_choose || self.marks().has_planned();
-            if has_plans || front.attention || front.lane.is_empty() {
+            let is_unusual = front.attention | front.must_choose;
+            if is_unusual || self.marks().has_planned() || front.lane.is_empty() {
+                if front.must_choose && !front.attention && front.can_choose(self.marks(), at) {
+                    (promise, started) = self.choose_and_run(front, seat);
+                    continue;
+                }
                 let Some(refilled) = self.refill(front, &mut worker.pace) else {
                     return Step::LookAgain;
                 };
