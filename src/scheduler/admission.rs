@@ -85,22 +85,17 @@ impl Scheduler {
         let mut job = ManuallyDrop::new(job);
         let mut back = self.ends.back_to_push();
         job.accepted = now();
-        if job.is_plain() && back.gate.leaves_tasks_plain && back.has_place(self) {
-            return Admission::Accepted(self.push(
-                back,
-                ManuallyDrop::into_inner(job),
-                Marks::PLAIN,
-            ));
+        if job.is_plain() && back.has_plain_place(self) {
+            return Admission::Accepted(self.push(back, ManuallyDrop::into_inner(job)));
         }
         self.admit_slowly(back, ManuallyDrop::into_inner(job), patience)
     }
 
     #[inline(always)]
-    fn push(&self, mut back: MutexGuard<'_, Back>, job: Job, marks: Marks) -> u64 {
+    fn push(&self, mut back: MutexGuard<'_, Back>, job: Job) -> u64 {
         let job = ManuallyDrop::new(job);
         let id = back.next_id();
         back.lane.push(id, ManuallyDrop::into_inner(job));
-        back.mark(self, marks);
         let sleeper = back.call_searcher(self);
         drop(back);
         if let Some(sleeper) = sleeper {
@@ -126,7 +121,8 @@ impl Scheduler {
             && back.has_place(self)
         {
             back.gate.is_exact = false;
-            return Admission::Accepted(self.push(back, job, Marks::of(plan)));
+            back.mark(self, Marks::of(plan));
+            return Admission::Accepted(self.push(back, job));
         }
         // A pool that is certainly full is dealt with here, away from the workers' lock.
         if job.is_plain() && back.gate.is_exact && job.accepted < back.saturation_due {
@@ -140,9 +136,9 @@ impl Scheduler {
                     attempt.waited_for = Some(Shortage::Saturated);
                     job.accepted = now();
                     back = self.ends.back();
-                    if back.gate.leaves_tasks_plain && back.has_place(self) {
+                    if back.has_plain_place(self) {
                         back.rejected.count(Remedy::Block, Shortage::Saturated);
-                        return Admission::Accepted(self.push(back, job, Marks::PLAIN));
+                        return Admission::Accepted(self.push(back, job));
                     }
                 }
                 Remedy::Block | Remedy::DiscardOldest => {}
@@ -195,6 +191,22 @@ impl Scheduler {
 }
 
 impl Back {
+    /// If so, the lane is marked for the task, which must then be pushed.
+    #[inline(always)]
+    fn has_plain_place(&mut self, pool: &Scheduler) -> bool {
+        self.admitted < self.plain_credit || self.renew_plain_credit(pool)
+    }
+
+    #[inline(never)]
+    fn renew_plain_credit(&mut self, pool: &Scheduler) -> bool {
+        let has_place = self.gate.leaves_tasks_plain && self.has_place(pool);
+        if has_place {
+            self.mark(pool, Marks::PLAIN);
+            self.plain_credit = self.credit;
+        }
+        has_place
+    }
+
     #[inline(always)]
     fn has_place(&mut self, pool: &Scheduler) -> bool {
         self.admitted < self.credit || self.renew_credit(pool.ends.freed())

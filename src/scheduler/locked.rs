@@ -136,6 +136,7 @@ impl Locked<'_> {
             is_exact: is_open && !can_grow && front.ordered.is_unused(),
         };
         back.credit = 0;
+        back.plain_credit = 0;
     }
 
     /// Has every sleeping worker look again at whether it should stay.

@@ -84,6 +84,7 @@ impl Locked<'_> {
                 }
             }
             back.set_marks(self.pool, Marks::default());
+            back.plain_credit = 0;
         }
         front.must_choose = front.has_plans();
     }

@@ -66,6 +66,8 @@ pub(super) struct Back {
     pub admitted: u64,
     /// `admitted` may reach this before the room is worked out again.
     pub credit: u64,
+    /// The same, while a plain task needs no deadline and no new mark.
+    pub plain_credit: u64,
     pub marks: Marks,
     /// `Ends::freed`, as last read.
     pub freed: u64,
@@ -273,6 +275,7 @@ impl Back {
             lane: Lane::default(),
             admitted: 0,
             credit: 0,
+            plain_credit: 0,
             marks: Marks::default(),
             freed: 0,
             searching: 0,
