@@ -24,6 +24,12 @@ fn hundred_pools(threads: usize) -> Vec<ThreadPoolExecutor> {
     (0..100).map(build).collect()
 }
 
+/// 200, unless Linux would run out of memory maps: a thread takes four, and then the process aborts.
+fn most_threads() -> usize {
+    let maps = std::fs::read_to_string("/proc/sys/vm/max_map_count");
+    maps.map_or(200, |maps| (maps.trim().parse::<usize>().unwrap() / 500).min(200))
+}
+
 fn scrape(endpoint: SocketAddr) -> Duration {
     let began = Instant::now();
     let mut response = ureq::get(format!("http://{endpoint}/metrics")).call().unwrap();
@@ -54,18 +60,19 @@ fn scraping_beside_dispatch(endpoint: SocketAddr, shape: &str) {
 pub fn observing(endpoint: SocketAddr) {
     heading("Dispatch under ten scrapes a second, 1 into 2", "ns per task");
     scraping_beside_dispatch(endpoint, "one pool");
-    let pools = hundred_pools(200);
-    scraping_beside_dispatch(endpoint, "beside 100 pools of 200 threads");
+    let threads = most_threads();
+    let pools = hundred_pools(threads);
+    scraping_beside_dispatch(endpoint, &format!("beside 100 pools of {threads} threads"));
 
     let mut millis: Vec<f64> = (0..31).map(|_| scrape(endpoint).as_secs_f64() * 1e3).collect();
-    println!("\nScraping 100 pools of 200 threads: {:.1} ms.", percentile(&mut millis, 0.5));
-    idle("200");
+    println!("\nScraping 100 pools of {threads} threads: {:.1} ms.", percentile(&mut millis, 0.5));
+    idle(threads);
     drop(pools);
     let _pools = hundred_pools(4);
-    idle("4");
+    idle(4);
 }
 
-fn idle(threads: &str) {
+fn idle(threads: usize) {
     thread::sleep(Duration::from_secs(2));
     let (began, cpu) = (Instant::now(), process_cpu());
     thread::sleep(Duration::from_secs(10));
