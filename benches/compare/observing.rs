@@ -73,7 +73,8 @@ pub fn observing(endpoint: SocketAddr) {
 }
 
 fn idle(threads: usize) {
-    thread::sleep(Duration::from_secs(2));
+    // Until the 15-second average has fallen to zero, a pool's numbers still change.
+    thread::sleep(Duration::from_secs(17));
     let (began, cpu) = (Instant::now(), process_cpu());
     thread::sleep(Duration::from_secs(10));
     let share = (process_cpu() - cpu).as_secs_f64() / began.elapsed().as_secs_f64();

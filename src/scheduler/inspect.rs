@@ -8,7 +8,7 @@ use super::locked::Locked;
 use super::seat::{Frame, Seat, Startup};
 use super::state::Scheduler;
 use crate::stats::{RunningTask, Sample, Saturation, Snapshot, Stats};
-use crate::sync::nanos;
+use crate::sync::{dispose, has_finished, nanos};
 use crate::task::Priority;
 
 /// A lasting overload leaves one snapshot and one summary line in this time.
@@ -52,14 +52,13 @@ impl Scheduler {
             if pool.front.ledger.window.is_due(pool.now) {
                 pool.roll_window();
             }
-            let exited: Vec<_> = pool
-                .back
-                .handles
-                .extract_if(.., |handle| crate::sync::has_finished(handle))
-                .collect();
+            let mut exited = Vec::new();
+            if pool.back.handles.len() > pool.back.threads {
+                exited.extend(pool.back.handles.extract_if(.., |handle| has_finished(handle)));
+            }
             (pool.newly_stuck(), exited)
         });
-        crate::sync::dispose(exited);
+        dispose(exited);
         stuck.iter().for_each(|task| events::stuck(&self.name, task));
         self.summarise_rejections(false);
     }
@@ -77,7 +76,9 @@ impl Scheduler {
 
 impl Locked<'_> {
     fn frames(&self) -> impl Iterator<Item = (&Seat, &Frame)> {
-        let seats = self.front.seats.iter().filter(|(_, seat)| seat.startup == Startup::Confirmed);
+        // The monitor should not visit every seat of an idle pool.
+        let seats = self.front.seats.iter().take_while(|_| self.front.active > 0);
+        let seats = seats.filter(|(_, seat)| seat.startup == Startup::Confirmed);
         seats.flat_map(|(_, seat)| seat.frames.iter().map(move |frame| (seat, frame)))
     }
 
@@ -155,7 +156,10 @@ impl Locked<'_> {
     fn sample(&mut self) -> Sample {
         let front = &mut *self.front;
         let mut running = 0;
-        for (_, seat) in &mut front.seats {
+        let freed = self.pool.ends.freed();
+        let has_news = front.active > 0 || freed != front.ledger.freed_when_sampled;
+        front.ledger.freed_when_sampled = freed;
+        for (_, seat) in front.seats.iter_mut().take_while(|_| has_news) {
             front.ledger.collect_from(seat);
             running += seat
                 .frames

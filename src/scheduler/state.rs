@@ -116,6 +116,8 @@ pub(super) struct Gate {
 /// The totals that are not on the path of a task that succeeds.
 pub(super) struct Ledger {
     pub timings: BTreeMap<Label, Timings>,
+    /// `Ends::freed` when the seats' timings were last gathered.
+    pub freed_when_sampled: u64,
     /// Run time that is in `timings` twice, because it was inside another task's `join`.
     pub nested_nanos: u128,
     /// Ids given to tasks whose thread then failed to start.
@@ -188,6 +190,7 @@ impl Front {
             stalls: Stalls::default(),
             ledger: Ledger {
                 timings: BTreeMap::new(),
+                freed_when_sampled: 0,
                 nested_nanos: 0,
                 revoked: 0,
                 dropped: Dropped::default(),

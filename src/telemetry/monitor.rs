@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::Duration;
 
+use super::publisher::Occasion;
 use super::registry;
 use crate::scheduler::Scheduler;
 use crate::sync::contain;
@@ -45,6 +46,6 @@ fn monitor() {
                 contain(move || pool.upkeep());
             }
         }
-        contain(registry::publish_metrics);
+        contain(|| registry::publish_all(Occasion::Timer));
     }
 }

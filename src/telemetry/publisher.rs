@@ -16,6 +16,8 @@ use crate::task::{MOST_TASK_NAMES, OTHER_TASKS, UNNAMED_TASKS};
 const METADATA: Metadata<'static> = Metadata::new("crewpool", Level::INFO, Some("crewpool"));
 /// The global recorder, and a few that were local to a thread or stood in before it.
 const RECORDERS_KEPT: usize = 3;
+/// The timer repeats an idle pool's numbers now and then, for recorders that expire what is not set.
+const MOST_SKIPS: u8 = 4;
 
 static SENDING: RwLock<()> = RwLock::new(());
 
@@ -34,12 +36,22 @@ struct Totals {
 }
 
 /// What one recorder has been told.
+#[derive(Default)]
 struct Told {
     /// Its address and size. Before one is installed, they are those of the facade's no-op.
     recorder: (usize, usize),
     totals: Totals,
     /// Nothing has changed since its gauges were set to zero.
     is_final: bool,
+    /// What it was told last, and how many times since then that has not been repeated.
+    latest: (Vec<Stats>, u8),
+}
+
+/// Why the series are being sent.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Occasion {
+    Request,
+    Timer,
 }
 
 pub(super) struct Series {
@@ -64,24 +76,30 @@ impl Series {
         let mut retired = std::mem::take(&mut self.retired);
         self.add(&mut retired, last);
         self.retired = retired;
-        self.told.iter_mut().for_each(|told| told.is_final = false);
+        for told in &mut self.told {
+            (told.is_final, told.latest.1) = (false, MOST_SKIPS);
+        }
     }
 
-    pub fn publish(&mut self, recorder: &dyn Recorder, pools: &[Snapshot]) {
+    pub fn publish(&mut self, recorder: &dyn Recorder, pools: &[Snapshot], occasion: Occasion) {
         let _sending = SENDING.read();
         let identity = (std::ptr::from_ref(recorder).addr(), size_of_val(recorder));
         match self.told.iter().position(|told| told.recorder == identity) {
             Some(index) => self.told[..=index].rotate_right(1),
             None => {
                 describe(recorder);
-                self.told.insert(
-                    0,
-                    Told { recorder: identity, totals: Totals::default(), is_final: false },
-                );
+                self.told.insert(0, Told { recorder: identity, ..Told::default() });
                 self.told.truncate(RECORDERS_KEPT);
             }
         }
         if pools.is_empty() && self.told[0].is_final {
+            return;
+        }
+        let all_stats = || pools.iter().map(|pool| &pool.stats);
+        let (latest, skips) = &mut self.told[0].latest;
+        let is_repeat = !pools.is_empty() && all_stats().eq(&*latest);
+        if is_repeat && occasion == Occasion::Timer && *skips < MOST_SKIPS {
+            *skips += 1;
             return;
         }
         let mut totals = self.retired.clone();
@@ -106,15 +124,11 @@ impl Series {
                 );
             }
         }
-        let live: Vec<&Stats> = pools
-            .iter()
-            .map(|pool| &pool.stats)
-            .filter(|stats| stats.state != PoolState::Terminated)
-            .collect();
+        let live = Vec::from_iter(all_stats().filter(|stats| stats.state != PoolState::Terminated));
         for (key, value) in self.gauge_keys.iter().zip(gauges(&live, self.gauge_keys.len())) {
             recorder.register_gauge(key, &METADATA).set(value);
         }
-        told.is_final = pools.is_empty();
+        (told.is_final, told.latest) = (pools.is_empty(), (all_stats().cloned().collect(), 0));
     }
 
     fn add(&mut self, totals: &mut Totals, pool: &Snapshot) {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::publisher::Series;
+use super::publisher::{Occasion, Series};
 use crate::scheduler::Scheduler;
 use crate::sync::{contain, dispose};
 
@@ -42,7 +42,7 @@ pub(crate) fn live_pools() -> Vec<Arc<Scheduler>> {
 
 /// Hands every pool's current numbers to the installed `metrics` recorder.
 ///
-/// That happens every second anyway. Call this just before your own `/metrics` route renders, so
+/// A change gets there within a second anyway. Call this just before your own `/metrics` route renders, so
 /// that the scrape is fresh. The bundled endpoint does it for you.
 ///
 /// ```
@@ -56,17 +56,21 @@ pub(crate) fn live_pools() -> Vec<Arc<Scheduler>> {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn publish_metrics() {
+    publish_all(Occasion::Request);
+}
+
+pub(super) fn publish_all(occasion: Occasion) {
     let all: Vec<_> = NAMES.lock().values().cloned().collect();
-    all.iter().for_each(|namesakes| namesakes.publish());
+    all.iter().for_each(|namesakes| namesakes.publish(occasion));
 }
 
 pub(crate) fn publish_pool(name: &str) {
     let namesakes = NAMES.lock().get(name).cloned();
-    namesakes.iter().for_each(|namesakes| namesakes.publish());
+    namesakes.iter().for_each(|namesakes| namesakes.publish(Occasion::Request));
 }
 
 impl Namesakes {
-    fn publish(&self) {
+    fn publish(&self, occasion: Occasion) {
         // A recorder that builds a pool or publishes is already in the middle of this.
         if PUBLISHING.replace(true) {
             return;
@@ -83,7 +87,9 @@ impl Namesakes {
                 snapshots.push(pool.snapshot());
             }
         }
-        contain(|| metrics::with_recorder(|recorder| series.publish(recorder, &snapshots)));
+        contain(|| {
+            metrics::with_recorder(|recorder| series.publish(recorder, &snapshots, occasion))
+        });
         drop(series);
         PUBLISHING.set(false);
         // The last reference drops the pool's hooks.
