@@ -1,6 +1,7 @@
 //! What scraping and idling cost.
 
-use std::net::SocketAddr;
+use std::io::Write;
+use std::net::{SocketAddr, TcpStream};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -38,7 +39,7 @@ fn scrape(endpoint: SocketAddr) -> Duration {
     began.elapsed()
 }
 
-fn scraping_beside_dispatch(endpoint: SocketAddr, shape: &str) {
+fn dispatch_beside(shape: &str, neighbour: impl Fn() + Copy + Sync) {
     let (pool, tally) = (peers::crewpool(2), Tally::new());
     let second = || {
         (0..30)
@@ -46,23 +47,27 @@ fn scraping_beside_dispatch(endpoint: SocketAddr, shape: &str) {
             .sum::<f64>()
             / 30.0
     };
-    let ten_a_second =
-        || thread::sleep(Duration::from_millis(100).saturating_sub(scrape(endpoint)));
-    race(
-        shape,
-        vec![
-            contestant("crewpool", || beside(ten_a_second, second)),
-            contestant("not scraped", second),
-        ],
-    );
+    let disturbed = contestant("crewpool", || beside(neighbour, second));
+    race(shape, vec![disturbed, contestant("left alone", second)]);
+}
+
+/// Half of them say nothing, and half stop in the middle of a request.
+fn hold_connections(endpoint: SocketAddr) {
+    let mut held = Vec::from_iter((0..400).map(|_| TcpStream::connect(endpoint).unwrap()));
+    // The endpoint may already have closed some.
+    held.iter_mut().step_by(2).for_each(|stream| _ = stream.write_all(b"GET /metr"));
+    thread::sleep(Duration::from_secs(1));
 }
 
 pub fn observing(endpoint: SocketAddr) {
-    heading("Dispatch under ten scrapes a second, 1 into 2", "ns per task");
-    scraping_beside_dispatch(endpoint, "one pool");
+    heading("Dispatch while the endpoint is in use, 1 into 2", "ns per task");
+    let ten_a_second =
+        || thread::sleep(Duration::from_millis(100).saturating_sub(scrape(endpoint)));
+    dispatch_beside("ten scrapes a second", ten_a_second);
+    dispatch_beside("400 idle or stalled connections", || hold_connections(endpoint));
     let threads = most_threads();
     let pools = hundred_pools(threads);
-    scraping_beside_dispatch(endpoint, &format!("beside 100 pools of {threads} threads"));
+    dispatch_beside(&format!("ten scrapes a second of 100 pools of {threads}"), ten_a_second);
 
     let mut millis: Vec<f64> = (0..31).map(|_| scrape(endpoint).as_secs_f64() * 1e3).collect();
     println!("\nScraping 100 pools of {threads} threads: {:.1} ms.", percentile(&mut millis, 0.5));
