@@ -45,6 +45,7 @@ struct Front<T> {
     gather: Gather,
 }
 
+#[repr(C)]
 struct Back<T> {
     lane: Lane<T>,
     pushed: u64,
@@ -232,8 +233,25 @@ impl<T> BlockingQueue<T> {
         self.ends.set_arrivals(true);
     }
 
+    #[inline]
     fn put_by(&self, item: T, limit: Limit) -> Result<(), PutError<T>> {
-        let (mut front, mut back) = (None, self.ends.back_to_push());
+        let mut back = self.ends.back_to_push();
+        let wakes_nobody = back.searching > 0 || back.takers.is_empty();
+        if wakes_nobody && !back.closed && back.putters.is_empty() && self.has_room(&mut back) {
+            self.push(&mut back, item);
+            return Ok(());
+        }
+        self.put_slowly(item, limit, back)
+    }
+
+    #[inline(never)]
+    fn put_slowly<'a>(
+        &'a self,
+        item: T,
+        limit: Limit,
+        mut back: MutexGuard<'a, Back<T>>,
+    ) -> Result<(), PutError<T>> {
+        let mut front = None;
         loop {
             if back.closed {
                 return Err(PutError::Closed(item));
@@ -253,10 +271,11 @@ impl<T> BlockingQueue<T> {
             } else if let Some(front) = front {
                 return self.wait_to_put(item, limit, front, back);
             }
-            let half_empty = back.pushed.saturating_sub(self.capacity as u64 / 2);
+            let capacity = self.capacity as u64;
+            let quarter_free = (back.pushed + capacity / 4 + 1).saturating_sub(capacity);
             let is_first = back.putters.is_empty() && self.capacity > 0;
             drop(back);
-            if !(is_first && spin_until(SpinFor::Room, || self.ends.freed() >= half_empty)) {
+            if !(is_first && spin_until(SpinFor::Room, || self.ends.freed() >= quarter_free)) {
                 // With the front locked too, no taker can make room unseen.
                 front = Some(self.ends.front());
             }
@@ -284,6 +303,7 @@ impl<T> BlockingQueue<T> {
         }
     }
 
+    #[inline]
     fn take_by(&self, limit: Limit) -> Result<T, TakeError> {
         let mut front = self.ends.front_to_pop();
         if !front.putters_wait
@@ -291,6 +311,15 @@ impl<T> BlockingQueue<T> {
         {
             return Ok(item);
         }
+        self.take_slowly(limit, front)
+    }
+
+    #[inline(never)]
+    fn take_slowly<'a>(
+        &'a self,
+        limit: Limit,
+        mut front: MutexGuard<'a, Front<T>>,
+    ) -> Result<T, TakeError> {
         if !front.putters_wait && limit != Limit::PASSED {
             front.gather.wait();
         }
@@ -358,6 +387,10 @@ impl<T> BlockingQueue<T> {
 
     /// Hands an item to a parked taker if nobody is searching, and any room to parked putters.
     fn settle(&self, mut front: MutexGuard<'_, Front<T>>, mut back: MutexGuard<'_, Back<T>>) {
+        if back.putters.is_empty() && (back.searching > 0 || back.takers.is_empty()) {
+            front.putters_wait = false;
+            return drop((back, front));
+        }
         let mut wakeups = self.admit_putters(&mut back);
         if back.searching == 0 && !back.takers.is_empty() {
             front.lane.refill_from(&mut back.lane);
