@@ -127,7 +127,7 @@ impl<T, Id: Copy + Ord + Default> Lane<T, Id> {
         self.slots[self.position(id)?].item.as_ref()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, id: Id) -> Option<T> {
         if self.first_id()? == id {
             return Some(self.pop()?.1);
@@ -160,6 +160,7 @@ impl<T, Id: Copy + Ord + Default> Lane<T, Id> {
     }
 
     /// Gives memory back if the buffer is far larger than its entries and than `expected`.
+    #[inline]
     pub fn trim(&mut self, expected: usize) {
         let enough = 2 * self.live().len().max(expected).max(32);
         if self.slots.capacity() > 2 * enough {

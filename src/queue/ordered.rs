@@ -26,31 +26,45 @@ pub(crate) enum Holder {
 /// A key's holder, and the ids of the tasks behind it.
 pub(crate) struct Turns {
     holder: Holder,
-    /// By priority, for eviction. Most keys never have a task waiting.
-    waiting: Option<Box<[Lane<()>; 3]>>,
+    normal: Lane<()>,
+    /// Low and high, apart for eviction's sake. Few keys ever have one of those waiting.
+    others: Option<Box<[Lane<()>; 2]>>,
     /// A submitter waits for this key to move on.
     is_watched: bool,
 }
 
 impl Turns {
     pub fn len(&self) -> usize {
-        self.waiting.as_ref().map_or(0, |levels| levels.iter().map(Lane::len).sum())
+        self.normal.len()
+            + self.others.iter().flat_map(|lanes| &**lanes).map(Lane::len).sum::<usize>()
     }
 
     pub fn oldest_at(&self, priority: Priority) -> Option<u64> {
-        self.waiting.as_ref()?[priority as usize].first_id()
+        match priority {
+            Priority::Normal => self.normal.first_id(),
+            other => self.others.as_ref()?[other as usize / 2].first_id(),
+        }
     }
 
     fn oldest(&self) -> Option<(u64, Priority)> {
-        let levels = self.waiting.as_ref()?.iter().zip(Priority::ASCENDING);
-        levels.filter_map(|(ids, level)| Some((ids.first_id()?, level))).min_by_key(|&(id, _)| id)
+        let oldest_at = |level| Some((self.oldest_at(level)?, level));
+        match self.others {
+            None => oldest_at(Priority::Normal),
+            Some(_) => Priority::ASCENDING.into_iter().filter_map(oldest_at).min(),
+        }
+    }
+
+    fn waiting_at(&mut self, priority: Priority) -> &mut Lane<()> {
+        match priority {
+            Priority::Normal => &mut self.normal,
+            other => &mut self.others.get_or_insert_default()[other as usize / 2],
+        }
     }
 
     fn remove(&mut self, id: u64, priority: Priority) {
-        if let Some(levels) = &mut self.waiting {
-            levels[priority as usize].remove(id);
-            levels[priority as usize].trim(0);
-        }
+        let waiting = self.waiting_at(priority);
+        waiting.remove(id);
+        waiting.trim(0);
     }
 }
 
@@ -135,6 +149,7 @@ impl Ordered {
         self.deadlines.first_id()
     }
 
+    #[inline(always)]
     pub fn insert(&mut self, id: u64, job: Job) {
         let plan = job.plan();
         if let Some(deadline) = plan.deadline {
@@ -144,7 +159,7 @@ impl Ordered {
         if let Some(key) = plan.key {
             let turns = Self::turns(&mut self.keys, key, Holder::Task(id));
             if turns.holder != Holder::Task(id) {
-                turns.waiting.get_or_insert_default()[plan.priority as usize].push(id, ());
+                turns.waiting_at(plan.priority).push(id, ());
                 levels = &mut self.held;
             }
         }
@@ -160,7 +175,12 @@ impl Ordered {
     }
 
     fn turns(keys: &mut FxHashMap<Key, Turns>, key: Key, holder: Holder) -> &mut Turns {
-        keys.entry(key).or_insert_with(|| Turns { holder, waiting: None, is_watched: false })
+        keys.entry(key).or_insert_with(|| Turns {
+            holder,
+            normal: Lane::default(),
+            others: None,
+            is_watched: false,
+        })
     }
 
     /// Passes the key to the next task in line, or forgets it.

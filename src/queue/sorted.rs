@@ -56,7 +56,7 @@ impl<T, Id: Copy + Ord + Default> Sorted<T, Id> {
         self.stragglers.get(&id).or_else(|| self.lane.get(id))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, id: Id) -> Option<T> {
         if self.stragglers.contains_key(&id) {
             self.stragglers.remove(&id)

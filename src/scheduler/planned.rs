@@ -111,6 +111,7 @@ impl Front {
     }
 
     /// The oldest ready task of the highest level, unless a lower one has been passed over too often.
+    #[inline(always)]
     pub fn choose(&mut self) -> Option<(u64, Job)> {
         let (ready, passes) = (self.ready_levels(), &mut self.passed_over);
         let starving = (0..3).find(|&level| ready[level] && passes[level] >= MOST_PASSES);
