@@ -62,6 +62,14 @@ struct Back<T> {
     waits: u64,
 }
 
+impl<T> Back<T> {
+    /// A taker is parked, and none that searches would find an item for it.
+    #[inline]
+    fn must_wake_a_taker(&self) -> bool {
+        self.searching == 0 && !self.takers.is_empty()
+    }
+}
+
 /// Why an item was not put. It holds the item.
 #[derive(Clone, Copy, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -236,7 +244,7 @@ impl<T> BlockingQueue<T> {
     #[inline]
     fn put_by(&self, item: T, limit: Limit) -> Result<(), PutError<T>> {
         let mut back = self.ends.back_to_push();
-        let wakes_nobody = back.searching > 0 || back.takers.is_empty();
+        let wakes_nobody = !back.must_wake_a_taker();
         if wakes_nobody && !back.closed && back.putters.is_empty() && self.has_room(&mut back) {
             self.push(&mut back, item);
             return Ok(());
@@ -387,12 +395,12 @@ impl<T> BlockingQueue<T> {
 
     /// Hands an item to a parked taker if nobody is searching, and any room to parked putters.
     fn settle(&self, mut front: MutexGuard<'_, Front<T>>, mut back: MutexGuard<'_, Back<T>>) {
-        if back.putters.is_empty() && (back.searching > 0 || back.takers.is_empty()) {
+        if back.putters.is_empty() && !back.must_wake_a_taker() {
             front.putters_wait = false;
             return drop((back, front));
         }
         let mut wakeups = self.admit_putters(&mut back);
-        if back.searching == 0 && !back.takers.is_empty() {
+        if back.must_wake_a_taker() {
             front.lane.refill_from(&mut back.lane);
             if let Some(item) = self.pop(&mut front)
                 && let Some((_, taker)) = back.takers.pop()

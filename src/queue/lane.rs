@@ -93,11 +93,7 @@ impl<T, Id: Copy + Ord + Default> Lane<T, Id> {
         if self.is_empty() {
             return None;
         }
-        let index = self.head;
-        self.head += 1;
-        if self.gaps > 0 {
-            self.skip_gaps();
-        }
+        let index = if self.gaps > 0 { self.advance_among_gaps() } else { self.advance() };
         let slot = &mut self.slots[index];
         claim_ahead(slot, index, self.tail);
         Some((mem::take(&mut slot.id), slot.item.take()?))
@@ -136,18 +132,30 @@ impl<T, Id: Copy + Ord + Default> Lane<T, Id> {
         let item = self.slots[position].item.take()?;
         self.gaps += 1;
         if self.gaps > self.len() {
-            self.slots.truncate(self.tail);
             self.compact();
         }
         Some(item)
     }
 
+    /// Moves the head past the first entry, and returns that entry's index.
+    #[inline(always)]
+    fn advance(&mut self) -> usize {
+        self.head += 1;
+        self.head - 1
+    }
+
+    /// Compacts first if the gaps would otherwise outnumber the entries that are left.
     #[inline(never)]
-    fn skip_gaps(&mut self) {
+    fn advance_among_gaps(&mut self) -> usize {
+        if self.gaps >= self.len() {
+            self.compact();
+        }
+        let index = self.advance();
         while self.live().first().is_some_and(|slot| slot.item.is_none()) {
             self.head += 1;
             self.gaps -= 1;
         }
+        index
     }
 
     fn compact(&mut self) {
@@ -195,7 +203,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_lane_acts_like_a_list_and_a_new_gap_never_makes_them_outnumber_its_entries() {
+    fn a_lane_acts_like_a_list_and_its_gaps_never_outnumber_its_entries() {
         let mut random = fastrand::Rng::with_seed(1);
         let (mut lane, mut list) = (Lane::default(), Vec::new());
         for id in 0..20_000 {
@@ -203,9 +211,7 @@ mod tests {
                 0 => assert_eq!(lane.pop(), (!list.is_empty()).then(|| list.remove(0))),
                 1..=3 if !list.is_empty() => {
                     let (id, item) = list.remove(random.usize(..list.len()));
-                    let was_first = lane.first_id() == Some(id);
                     assert_eq!((lane.remove(id), lane.remove(id)), (Some(item), None));
-                    assert!(was_first || lane.gaps <= list.len());
                 }
                 _ => {
                     lane.push(id, id * 2);
@@ -213,6 +219,7 @@ mod tests {
                 }
             }
             assert_eq!((lane.len(), lane.is_empty()), (list.len(), list.is_empty()));
+            assert!(lane.live().len() <= 2 * list.len());
         }
         assert_eq!(lane.drain().collect::<Vec<_>>(), list);
     }

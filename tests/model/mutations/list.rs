@@ -125,7 +125,7 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         fault: "a woken taker wakes no successor",
         file: "queue/blocking.rs",
-        from: "if back.searching == 0 && !back.takers.is_empty() {",
+        from: "if back.must_wake_a_taker() {",
         to: "if false {",
         caught_by: "no_item_waits_while_a_taker_sleeps",
     },
