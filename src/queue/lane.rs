@@ -99,6 +99,19 @@ impl<T, Id: Copy + Ord + Default> Lane<T, Id> {
         Some((mem::take(&mut slot.id), slot.item.take()?))
     }
 
+    /// Pops without moving the entry, unless `take` declines it or the lane has gaps. Whatever
+    /// `take` leaves is forgotten.
+    #[inline(always)]
+    pub fn pop_in_place<R>(&mut self, take: impl FnOnce(Id, &mut T) -> Option<R>) -> Option<R> {
+        let index = self.head;
+        let slot = self.slots.get_mut(index).filter(|_| self.gaps == 0)?;
+        let taken = take(slot.id, slot.item.as_mut()?)?;
+        mem::forget(mem::replace(slot, Slot { id: Id::default(), item: None }));
+        self.head = index + 1;
+        claim_ahead(slot, index, self.tail);
+        Some(taken)
+    }
+
     /// Takes over `back`'s entries if this lane has run dry, and leaves it the spent buffer.
     #[inline]
     pub fn refill_from(&mut self, back: &mut Self) {
@@ -186,14 +199,15 @@ impl<T, Id: Copy + Ord + Default> Lane<T, Id> {
 /// and each step's lock would otherwise wait for the step before to get its line.
 #[inline(always)]
 fn claim_ahead<S>(slot: &S, index: usize, end: usize) {
-    let (size, left) = (size_of::<S>(), (end - index) * size_of::<S>());
+    let size = size_of::<S>();
     let claim = |offset| {
         branches::prefetch_write_data::<_, 0>(std::ptr::from_ref(slot).wrapping_byte_add(offset));
     };
     if index == 1 {
-        (0..AHEAD_BYTES.min(left)).step_by(64).for_each(claim);
+        std::hint::cold_path();
+        (0..AHEAD_BYTES.min((end - index) * size)).step_by(64).for_each(claim);
     }
-    if AHEAD_BYTES + size <= left {
+    if index + AHEAD_BYTES.div_ceil(size) < end {
         (AHEAD_BYTES..AHEAD_BYTES + size).step_by(64).for_each(claim);
     }
 }

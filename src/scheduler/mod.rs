@@ -9,6 +9,7 @@ mod lifecycle;
 mod locked;
 mod nested;
 mod planned;
+mod relay;
 mod run;
 mod seat;
 mod sprint;

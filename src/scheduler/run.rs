@@ -1,11 +1,16 @@
 //! Runs one task inside its span, its scope and the user's hook, and reports its failure.
 
+use std::panic::Location;
+use std::sync::Arc;
+
 use super::events;
 use super::nested::Nesting;
 use super::seat::{Unresolved, resolve};
 use super::state::Scheduler;
 use crate::sync::{contain, run_within};
-use crate::task::{Extras, FailureCause, Fault, Job, PoolScope, TaskFailure, TaskInfo, TaskScope};
+use crate::task::{
+    Extras, FailureCause, Fault, Job, Label, PoolScope, TaskFailure, TaskInfo, TaskScope,
+};
 
 impl Scheduler {
     /// A task with no deadline or span needs little wrapping, as a worker's scope is nearly the right one.
@@ -76,15 +81,21 @@ impl Scheduler {
     pub fn describer<'a>(&'a self, job: &Job) -> impl Fn() -> TaskInfo + use<'a> {
         let (label, location) = (job.extras.label(), job.location);
         let name = job.extras.name().cloned();
-        move || TaskInfo {
-            pool: self.name.clone(),
-            name: name.as_ref().or(self.names.name(label)).cloned(),
-            location,
-        }
+        move || self.describe(label, name.as_ref(), location)
+    }
+
+    pub(super) fn describe(
+        &self,
+        label: Label,
+        name: Option<&Arc<str>>,
+        location: &'static Location<'static>,
+    ) -> TaskInfo {
+        let name = name.or(self.names.name(label)).cloned();
+        TaskInfo { pool: self.name.clone(), name, location }
     }
 
     #[cold]
-    fn note_fault(&self, fault: &Fault, describe: impl Fn() -> TaskInfo) {
+    pub(super) fn note_fault(&self, fault: &Fault, describe: impl Fn() -> TaskInfo) {
         let mut front = self.ends.front();
         match fault.cause {
             FailureCause::Panic => front.ledger.failed.panicked += 1,

@@ -52,6 +52,18 @@ pub(super) struct Frame {
 }
 
 impl Frame {
+    /// Sets all but the extras.
+    #[inline(always)]
+    pub fn begin(&mut self, id: u64, job: &Job, now: u64) {
+        let accepted = job.accepted;
+        self.id = id;
+        self.started = now.max(accepted);
+        self.waited = self.started - accepted;
+        self.location = job.location;
+        self.label = job.extras.label();
+        (self.reported_stuck, self.abandoned) = (false, false);
+    }
+
     #[inline(never)]
     fn set_extras(&mut self, key: Option<Key>, rare: Option<&Rare>) {
         self.has_extras = key.is_some() || rare.is_some();
@@ -109,12 +121,7 @@ impl Frames {
         }
         self.len += 1;
         let (frame, extras) = (&mut self.innermost, &job.extras);
-        frame.id = id;
-        frame.started = now.max(job.accepted);
-        frame.waited = frame.started - job.accepted;
-        frame.location = job.location;
-        frame.label = extras.label();
-        (frame.reported_stuck, frame.abandoned) = (false, false);
+        frame.begin(id, job, now);
         if !matches!(extras, Extras::Bare(..)) || frame.has_extras {
             frame.set_extras(extras.plan().key, extras.rare());
         }
@@ -159,14 +166,18 @@ impl Seat {
         Self { frames, timings, number, name, thread: None, startup: Startup::Pending, first: None }
     }
 
+    /// Times the running task, and returns how long it ran.
     #[inline(always)]
-    pub fn record(&mut self, label: Label, waited: u64, ran: u64) {
+    pub fn record(&mut self, ended: u64) -> u64 {
+        let Frame { started, waited, label, .. } = self.frames.innermost;
+        let ran = ended.saturating_sub(started);
         let timings = match self.timings.get_mut(label.index()) {
             Some(Some((_, timings))) => timings,
             _ => self.add_label(label),
         };
         timings.wait.record(waited);
         timings.run.record(ran);
+        ran
     }
 
     #[cold]

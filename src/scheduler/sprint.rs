@@ -42,16 +42,33 @@ pub(super) struct Pace {
     tasks: u64,
     lap_began: u64,
     /// Time spent in this lap's tasks.
-    pub ran: u64,
+    ran: u64,
+    task_began: u64,
     is_brisk: bool,
     pub gather: Gather,
 }
 
 impl Pace {
-    /// Counts a finished task. Returns whether this worker should give way to a sprinter.
-    #[inline]
-    pub fn count(&mut self, sprint: &mut Sprint, seat: SeatIndex, now: u64) -> bool {
+    #[inline(always)]
+    pub fn start_task(&mut self, at: u64) {
+        self.task_began = at;
+    }
+
+    #[inline(always)]
+    pub fn end_task(&mut self, at: u64) {
         self.tasks += 1;
+        self.ran += at.saturating_sub(self.task_began);
+    }
+
+    /// Whether the running task completes a lap.
+    #[inline(always)]
+    pub fn is_last_of_lap(&self) -> bool {
+        (self.tasks + 1).is_multiple_of(LAP_TASKS)
+    }
+
+    /// Whether this worker should give way to a sprinter. It is settled at the end of each lap.
+    #[inline]
+    pub fn gives_way(&mut self, sprint: &mut Sprint, seat: SeatIndex, now: u64) -> bool {
         if !self.tasks.is_multiple_of(LAP_TASKS) {
             return false;
         }

@@ -10,7 +10,7 @@ use slab::Slab;
 use super::hooks::Hooks;
 use super::nested::Stalls;
 use super::planned::Marks;
-use super::seat::{Frame, Seat, SeatIndex, Started};
+use super::seat::{Seat, SeatIndex, Started};
 use super::sprint::Sprint;
 use super::timer::Timer;
 use super::waiters::Waiters;
@@ -208,6 +208,12 @@ impl Front {
         }
     }
 
+    /// Whether anything but the lane's first task may come next.
+    #[inline(always)]
+    pub fn is_unusual(&self, pool: &Scheduler) -> bool {
+        self.attention | self.must_choose || pool.marks().has_planned()
+    }
+
     /// Makes `job` the seat's running task.
     pub fn start(
         &mut self,
@@ -248,12 +254,10 @@ impl Front {
     #[inline(always)]
     pub fn finish(&mut self, pool: &Scheduler, seat: SeatIndex, at: u64) {
         let seat = &mut self.seats[seat];
-        let Frame { started, waited, label, key, .. } = seat.frames.innermost;
-        if let Some(key) = key {
+        if let Some(key) = seat.frames.innermost.key {
             self.ordered.release(key);
         }
-        let ran = at.saturating_sub(started);
-        seat.record(label, waited, ran);
+        let ran = seat.record(at);
         seat.frames.close();
         if seat.frames.len() == 0 {
             self.active -= 1;

@@ -93,15 +93,17 @@ impl Scheduler {
         let mut promise = self.run_wrapped(&mut first.job, first.waited);
         drop(first);
         // The first task is not measured, since its start may have included waking another worker.
-        let mut started = u64::MAX;
+        worker.pace.start_task(u64::MAX);
+        let mut may_relay = false;
         loop {
-            let (at_once, ended) = (self.ends.try_front(), now());
-            worker.pace.ran += ended.saturating_sub(started);
+            let (at_once, ended) =
+                if may_relay { self.relay(seat, &mut worker.pace) } else { self.end_task() };
+            worker.pace.end_task(ended);
             let (mut front, mut at) = match at_once {
                 Some(front) => (front, ended),
                 None => (self.ends.front(), now()),
             };
-            if worker.pace.count(&mut front.sprint, seat, at) || front.attention {
+            if worker.pace.gives_way(&mut front.sprint, seat, at) || front.attention {
                 return self.step(front, worker, move |pool| pool.report(seat, ended, promise));
             }
             front.finish(self, seat, ended);
@@ -117,10 +119,9 @@ impl Scheduler {
                     (front, at) = (self.ends.front(), now());
                 }
             }
-            let is_unusual = front.attention | front.must_choose;
-            if is_unusual || self.marks().has_planned() || front.lane.is_empty() {
+            if front.is_unusual(self) || front.lane.is_empty() {
                 if front.must_choose && !front.attention && front.can_choose(self.marks(), at) {
-                    (promise, started) = self.choose_and_run(front, seat);
+                    (promise, may_relay) = (self.choose_and_run(front, worker), false);
                     continue;
                 }
                 let Some(refilled) = self.refill(front, &mut worker.pace) else {
@@ -129,34 +130,29 @@ impl Scheduler {
                 (front, at) = (refilled, now());
             }
             let Some(next) = front.lane.pop() else { return Step::LookAgain };
-            started = at;
-            promise = self.start_and_run(front, seat, next, started);
+            may_relay = next.1.is_bare() && self.hooks.around_task.is_none();
+            promise = self.start_and_run(front, worker, next, at);
         }
     }
 
-    /// Also returns when the task started.
     #[inline(never)]
-    fn choose_and_run(
-        &self,
-        mut front: MutexGuard<'_, Front>,
-        seat: SeatIndex,
-    ) -> (Unresolved, u64) {
+    fn choose_and_run(&self, mut front: MutexGuard<'_, Front>, worker: &mut Worker) -> Unresolved {
         let next = front.choose().expect("`can_choose` has said that there is a task");
         // Choosing takes long enough to make a short task look like a long one.
-        let started = now();
-        (self.start_and_run(front, seat, next, started), started)
+        self.start_and_run(front, worker, next, now())
     }
 
     #[inline(always)]
     fn start_and_run(
         &self,
         mut front: MutexGuard<'_, Front>,
-        seat: SeatIndex,
+        worker: &mut Worker,
         (id, mut job): (u64, Job),
         now: u64,
     ) -> Unresolved {
-        let waited = front.open_frame(self, seat, id, &job, now);
+        let waited = front.open_frame(self, worker.seat, id, &job, now);
         drop(front);
+        worker.pace.start_task(now);
         self.run(&mut job, waited)
     }
 

@@ -1,14 +1,12 @@
 //! A task with its type erased, as the queue holds it.
 
-use std::marker::PhantomData;
-use std::panic::{AssertUnwindSafe, Location, catch_unwind};
+use std::panic::Location;
 use std::sync::Arc;
 
-use smallbox::space::S4;
-use smallbox::{SmallBox, smallbox};
-
 use super::promise::Promise;
-use super::{ErrorMode, Extras, Fault, JoinErrorKind, Outcome, Plan, Priority, Promised, TaskInfo};
+use super::{
+    Closure, ErrorMode, Extras, Fault, JoinErrorKind, Outcome, Plan, Priority, Promised, TaskInfo,
+};
 use crate::sync::dispose;
 
 /// Taking a job from its slot writes the id before it, and the tag of `extras` to mark `None`.
@@ -23,35 +21,16 @@ pub(crate) struct Job {
 }
 
 pub(crate) enum Work {
-    /// From `execute`. A closure of up to three words, or four with a pointer, is stored inline.
-    Detached(SmallBox<dyn Call, S4>),
+    /// From `execute`.
+    Detached(Closure),
     /// From `submit`.
     Joinable(Arc<dyn Promised>),
-}
-
-/// `FnOnce` for a box that cannot be moved out of.
-pub(crate) trait Call: Send {
-    fn call(&mut self) -> Option<Box<Fault>>;
-}
-
-struct Once<F, M>(Option<F>, PhantomData<fn() -> M>);
-
-impl<F: FnOnce() -> T + Send, T, M: ErrorMode<T>> Call for Once<F, M> {
-    fn call(&mut self) -> Option<Box<Fault>> {
-        let closure = self.0.take()?;
-        let result = catch_unwind(AssertUnwindSafe(|| M::error_in(&closure()).map(Fault::error)));
-        result.unwrap_or_else(|payload| {
-            let fault = Fault::panic(&*payload);
-            dispose(payload);
-            Some(fault)
-        })
-    }
 }
 
 impl Work {
     #[inline]
     pub fn detached<M: ErrorMode<T>, T>(closure: impl FnOnce() -> T + Send + 'static) -> Self {
-        Self::Detached(smallbox!(Once::<_, M>(Some(closure), PhantomData)))
+        Self::Detached(Closure::new::<M, T>(closure))
     }
 
     #[inline]
@@ -100,6 +79,21 @@ impl Job {
     #[inline(always)]
     pub fn is_plain(&self) -> bool {
         matches!(self.extras, Extras::Bare(_, Priority::Normal)) || self.plan() == Plan::default()
+    }
+
+    /// Whether its closure is all that it owns.
+    #[inline(always)]
+    pub fn is_bare(&self) -> bool {
+        matches!(self, Self { extras: Extras::Bare(..), work: Work::Detached(_), .. })
+    }
+
+    #[inline(always)]
+    pub fn bare_closure(&mut self) -> Option<&mut Closure> {
+        let is_bare = self.is_bare();
+        match &mut self.work {
+            Work::Detached(closure) if is_bare => Some(closure),
+            _ => None,
+        }
     }
 
     pub fn end_span(&mut self, outcome: &'static str) {

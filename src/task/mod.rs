@@ -1,5 +1,6 @@
 //! One task: its closure, its options, its outcome and what it can see while it runs.
 
+mod closure;
 mod extras;
 mod failure;
 mod job;
@@ -10,6 +11,7 @@ mod promise;
 mod scope;
 mod trace;
 
+pub(crate) use closure::Closure;
 pub(crate) use extras::{Extras, Rare};
 pub(crate) use failure::Fault;
 pub use failure::{
