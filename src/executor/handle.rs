@@ -63,10 +63,13 @@ impl<T> TaskHandle<T> {
     /// # Errors
     /// The task panicked or never ran; [`JoinError::kind`] says which.
     pub fn join(mut self) -> Result<T, JoinError> {
-        if self.id.is_some_and(|id| !self.scheduler.help_until_resolved(id, self.promise.latch())) {
-            return Err(JoinError::new(JoinErrorKind::WouldDeadlock));
+        if !self.is_finished() {
+            let latch = self.promise.latch();
+            if self.id.is_some_and(|id| !self.scheduler.help_until_resolved(id, latch)) {
+                return Err(JoinError::new(JoinErrorKind::WouldDeadlock));
+            }
+            self.wait(Limit::NONE);
         }
-        self.wait(Limit::NONE);
         self.take()
     }
 

@@ -156,6 +156,7 @@ pub(super) struct Started {
 /// The promise of a task that has run, if it has one. It is resolved once the task is counted.
 pub(super) type Unresolved = Option<Arc<dyn Promised>>;
 
+#[inline]
 pub(super) fn resolve(promise: Unresolved) -> Wakeups {
     promise.map(|promise| promise.latch().set(RESOLVED)).unwrap_or_default()
 }

@@ -67,6 +67,8 @@ pub mod clock {
 #[derive(Default)]
 pub(crate) struct Mutex<T>(shuttle::sync::Mutex<T>);
 
+pub(crate) type SmallMutex<T> = Mutex<T>;
+
 impl<T> Mutex<T> {
     pub fn new(value: T) -> Self {
         Self(shuttle::sync::Mutex::new(value))

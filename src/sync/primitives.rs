@@ -5,6 +5,9 @@ pub(crate) use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
 use std::time::Instant;
 pub(crate) use std::{thread, thread_local};
 
+/// One byte, for where size counts more than the speed of unlocking.
+pub(crate) use parking_lot::Mutex as SmallMutex;
+
 pub(crate) use super::lock::{Mutex, MutexGuard};
 
 /// Nanoseconds on the cheap clock that times tasks.

@@ -55,7 +55,7 @@ impl Work {
     pub fn claim_promise(&self) {
         let Self::Joinable(promise) = self else { return };
         let start = Arc::as_ptr(promise).cast::<u8>();
-        for offset in [-16, 48, 112] {
+        for offset in [-16, 48, 63] {
             branches::prefetch_write_data::<_, 0>(start.wrapping_offset(offset));
         }
     }

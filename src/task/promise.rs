@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::{ErrorMode, Fault, JoinError, JoinErrorKind, TaskFailure, TaskInfo};
-use crate::sync::{Mutex, dispose};
+use crate::sync::{SmallMutex, dispose};
 use crate::wait::Latch;
 
 /// The outcome may be read. Set only after the pool has counted the task and freed its place.
@@ -33,30 +33,36 @@ pub(crate) trait Outcome<T>: Promised {
 
 pub(super) struct Promise<F, T, M> {
     latch: Latch,
-    state: Mutex<State<F, T>>,
+    state: SmallMutex<State<F, T>>,
     mode: PhantomData<fn() -> M>,
 }
 
 struct State<F, T> {
     closure: Option<F>,
-    outcome: Option<Result<T, JoinError>>,
-    /// The handle exists and has been given nothing yet.
-    wanted: bool,
+    delivery: Delivery<T>,
+}
+
+enum Delivery<T> {
+    Awaited,
+    Held(Result<T, JoinError>),
+    /// The handle has taken its outcome, or is gone.
+    Over,
 }
 
 impl<F, T, M> Promise<F, T, M> {
     pub fn new(closure: F) -> Self {
-        let state = Mutex::new(State { closure: Some(closure), outcome: None, wanted: true });
+        let state = SmallMutex::new(State { closure: Some(closure), delivery: Delivery::Awaited });
         Self { latch: Latch::default(), state, mode: PhantomData }
     }
 
     /// Gives the outcome back if the handle will not read it.
     fn store(&self, outcome: Result<T, JoinError>) -> Option<Result<T, JoinError>> {
-        let mut state = self.state.lock();
-        if !std::mem::take(&mut state.wanted) {
+        let delivery = &mut self.state.lock().delivery;
+        if !matches!(delivery, Delivery::Awaited) {
             return Some(outcome);
         }
-        state.outcome.replace(outcome)
+        *delivery = Delivery::Held(outcome);
+        None
     }
 }
 
@@ -100,8 +106,9 @@ impl<F: FnOnce() -> T + Send, T: Send, M: ErrorMode<T>> Promised for Promise<F, 
 
 impl<F: FnOnce() -> T + Send, T: Send, M: ErrorMode<T>> Outcome<T> for Promise<F, T, M> {
     fn take(&self) -> Option<Result<T, JoinError>> {
-        let mut state = self.state.lock();
-        state.wanted = false;
-        state.outcome.take()
+        match std::mem::replace(&mut self.state.lock().delivery, Delivery::Over) {
+            Delivery::Held(outcome) => Some(outcome),
+            Delivery::Awaited | Delivery::Over => None,
+        }
     }
 }

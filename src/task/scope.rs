@@ -61,12 +61,13 @@ pub(crate) struct TaskScope(Option<Arc<dyn Promised>>, Option<u64>);
 impl TaskScope {
     #[inline]
     pub fn enter(promise: Option<Arc<dyn Promised>>, deadline: Option<u64>) -> Self {
-        let mut outer = Self(promise, deadline);
-        with_scope(|scope| {
-            std::mem::swap(&mut scope.promise, &mut outer.0);
-            std::mem::swap(&mut scope.deadline, &mut outer.1);
+        // Unlike `swap`, `replace` keeps both values in registers.
+        let mut promise = promise;
+        let deadline = with_scope(|scope| {
+            promise = std::mem::replace(&mut scope.promise, promise.take());
+            std::mem::replace(&mut scope.deadline, deadline)
         });
-        outer
+        Self(promise, deadline)
     }
 
     /// Gives the task's promise back.

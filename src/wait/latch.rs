@@ -4,30 +4,33 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use std::task::{Poll, Wake, Waker};
 
-use smallvec::SmallVec;
+use thin_vec::ThinVec;
 
 use super::Limit;
-use crate::sync::{AtomicU8, Mutex, contain, dispose, thread};
+use crate::sync::{AtomicU8, SmallMutex, contain, dispose, thread};
 
 /// Someone has watched, so setting a flag must look at the list. The low bits are the owner's.
 const WATCHED: u8 = 1 << 7;
 /// A latch has at most one future. Threads are known by their waker's address.
 const THE_FUTURE: usize = 0;
 
+/// One word, since every task with a handle has a latch and few are ever watched.
+type Watchers = ThinVec<(usize, Waker)>;
+
 #[derive(Default)]
 pub(crate) struct Latch {
     flags: AtomicU8,
-    watchers: Mutex<SmallVec<[(usize, Waker); 1]>>,
+    watchers: SmallMutex<Watchers>,
 }
 
 /// Wakers are user code, so they are collected under a lock and woken after it.
 #[derive(Default)]
 #[must_use]
-pub(crate) struct Wakeups(SmallVec<[Waker; 1]>);
+pub(crate) struct Wakeups(Watchers);
 
 impl Wakeups {
     pub fn add(&mut self, more: Self) {
-        self.0.extend(more.0);
+        if self.is_empty() { *self = more } else { self.0.extend(more.0) }
     }
 
     #[inline]
@@ -37,7 +40,7 @@ impl Wakeups {
 
     #[inline]
     pub fn wake(self) {
-        for waker in self.0 {
+        for (_, waker) in self.0 {
             contain(|| waker.wake());
         }
     }
@@ -59,7 +62,7 @@ impl Latch {
         if self.flags.fetch_or(flag, AcqRel) & WATCHED == 0 {
             return Wakeups::default();
         }
-        Wakeups(self.watchers.lock().drain(..).map(|(_, waker)| waker).collect())
+        Wakeups(std::mem::take(&mut self.watchers.lock()))
     }
 
     pub fn poll(&self, flag: u8, waker: &Waker) -> Poll<()> {
