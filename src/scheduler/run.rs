@@ -16,7 +16,7 @@ impl Scheduler {
     /// A task with no deadline or span needs little wrapping, as a worker's scope is nearly the right one.
     #[inline(always)]
     pub(super) fn run(&self, job: &mut Job, waited: u64) -> Unresolved {
-        if matches!(job.extras, Extras::Due(..) | Extras::Boxed(..))
+        if !matches!(job.extras, Extras::Bare(..) | Extras::Keyed(..))
             || self.hooks.around_task.is_some()
         {
             return self.run_wrapped(job, waited);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::stats::Timings;
 use crate::sync::thread::ThreadId;
-use crate::task::{Extras, Job, Key, Label, Promised, RESOLVED, Rare};
+use crate::task::{Extras, Job, Key, Label, Promised, RESOLVED, Trace};
 use crate::wait::Wakeups;
 
 pub(super) type SeatIndex = usize;
@@ -65,11 +65,11 @@ impl Frame {
     }
 
     #[inline(never)]
-    fn set_extras(&mut self, key: Option<Key>, rare: Option<&Rare>) {
-        self.has_extras = key.is_some() || rare.is_some();
-        self.key = key;
-        self.name = rare.and_then(|rare| rare.name.clone());
-        self.trace_id = rare.and_then(|rare| rare.trace.as_ref()?.trace_id());
+    fn set_extras(&mut self, extras: &Extras) {
+        self.key = extras.plan().key;
+        self.name = extras.name().cloned();
+        self.trace_id = extras.trace().and_then(Trace::trace_id);
+        self.has_extras = self.key.is_some() || self.name.is_some() || self.trace_id.is_some();
     }
 }
 
@@ -123,7 +123,7 @@ impl Frames {
         let (frame, extras) = (&mut self.innermost, &job.extras);
         frame.begin(id, job, now);
         if !matches!(extras, Extras::Bare(..)) || frame.has_extras {
-            frame.set_extras(extras.plan().key, extras.rare());
+            frame.set_extras(extras);
         }
         frame.waited
     }

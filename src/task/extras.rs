@@ -10,6 +10,7 @@ pub(crate) enum Extras {
     Bare(Label, Priority),
     Keyed(Label, Priority, Key),
     Due(Label, Priority, u64),
+    Traced(Label, Priority, Box<Trace>),
     Boxed(Label, Priority, Box<Rare>),
 }
 
@@ -17,8 +18,8 @@ pub(crate) struct Rare {
     key: Option<Key>,
     deadline: Option<u64>,
     /// A name that got no label of its own.
-    pub name: Option<Arc<str>>,
-    pub trace: Option<Box<Trace>>,
+    name: Option<Arc<str>>,
+    trace: Option<Box<Trace>>,
 }
 
 impl Extras {
@@ -34,6 +35,7 @@ impl Extras {
             (None, None, None, None) => Self::Bare(label, priority),
             (Some(key), None, None, None) => Self::Keyed(label, priority, key),
             (None, Some(deadline), None, None) => Self::Due(label, priority, deadline),
+            (None, None, None, Some(trace)) => Self::Traced(label, priority, trace),
             (key, deadline, name, trace) => {
                 Self::Boxed(label, priority, Box::new(Rare { key, deadline, name, trace }))
             }
@@ -45,6 +47,7 @@ impl Extras {
         let (Self::Bare(label, _)
         | Self::Keyed(label, ..)
         | Self::Due(label, ..)
+        | Self::Traced(label, ..)
         | Self::Boxed(label, ..)) = self;
         *label
     }
@@ -52,7 +55,7 @@ impl Extras {
     #[inline(always)]
     pub fn plan(&self) -> Plan {
         let (priority, key, deadline) = match *self {
-            Self::Bare(_, priority) => (priority, None, None),
+            Self::Bare(_, priority) | Self::Traced(_, priority, _) => (priority, None, None),
             Self::Keyed(_, priority, key) => (priority, Some(key), None),
             Self::Due(_, priority, deadline) => (priority, None, Some(deadline)),
             Self::Boxed(_, priority, ref rare) => (priority, rare.key, rare.deadline),
@@ -62,12 +65,28 @@ impl Extras {
 
     #[inline(always)]
     pub fn name(&self) -> Option<&Arc<str>> {
-        self.rare()?.name.as_ref()
+        let Self::Boxed(.., rare) = self else { return None };
+        rare.name.as_ref()
     }
 
+    pub fn trace(&self) -> Option<&Trace> {
+        match self {
+            Self::Traced(.., trace) => Some(trace),
+            Self::Boxed(.., rare) => rare.trace.as_deref(),
+            _ => None,
+        }
+    }
+
+    #[inline]
     pub fn take_trace(&mut self) -> Option<Box<Trace>> {
-        let Self::Boxed(.., rare) = self else { return None };
-        rare.trace.take()
+        match *self {
+            Self::Traced(label, priority, _) => {
+                let traced = std::mem::replace(self, Self::Bare(label, priority));
+                if let Self::Traced(.., trace) = traced { Some(trace) } else { None }
+            }
+            Self::Boxed(.., ref mut rare) => rare.trace.take(),
+            _ => None,
+        }
     }
 
     /// Leaves a deadline that the task already has.
@@ -76,16 +95,10 @@ impl Extras {
         match *self {
             Self::Boxed(.., ref mut rare) => _ = rare.deadline.get_or_insert(deadline),
             Self::Due(..) => {}
-            Self::Bare(label, _) | Self::Keyed(label, ..) => {
-                *self =
-                    Self::new(label, Plan { deadline: Some(deadline), ..self.plan() }, None, None);
+            Self::Bare(label, _) | Self::Keyed(label, ..) | Self::Traced(label, ..) => {
+                let plan = Plan { deadline: Some(deadline), ..self.plan() };
+                *self = Self::new(label, plan, None, self.take_trace());
             }
         }
-    }
-
-    #[inline(always)]
-    pub fn rare(&self) -> Option<&Rare> {
-        let Self::Boxed(.., rare) = self else { return None };
-        Some(rare)
     }
 }

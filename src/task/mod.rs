@@ -12,7 +12,7 @@ mod scope;
 mod trace;
 
 pub(crate) use closure::Closure;
-pub(crate) use extras::{Extras, Rare};
+pub(crate) use extras::Extras;
 pub(crate) use failure::Fault;
 pub use failure::{
     ErrorMode, FailureCause, PlainResults, ReportErrors, TaskFailure, TaskInfo, Unclaimed,
