@@ -190,8 +190,14 @@ impl<T, Id: Copy + Ord + Default> Lane<T, Id> {
         }
     }
 
+    /// It gallops from the front, where most of the entries that are asked for are.
     fn position(&self, id: Id) -> Option<usize> {
-        Some(self.head + self.live().binary_search_by_key(&id, |slot| slot.id).ok()?)
+        let (live, mut end) = (self.live(), 1);
+        while live.get(end).is_some_and(|slot| slot.id <= id) {
+            end *= 2;
+        }
+        let stretch = &live[end / 2..end.min(live.len())];
+        Some(self.head + end / 2 + stretch.binary_search_by_key(&id, |slot| slot.id).ok()?)
     }
 }
 

@@ -20,7 +20,7 @@ use crate::stats::{Dropped, Failed, PoolState, Rejections, Saturation, Timings, 
 use crate::sync::thread::{self, JoinHandle, Thread};
 use crate::sync::{AtomicBool, AtomicU8, now};
 use crate::task::{Job, Label, TaskNames};
-use crate::wait::Latch;
+use crate::wait::{Latch, Limit};
 
 pub(super) const TERMINATED: u8 = 1;
 
@@ -150,6 +150,10 @@ impl Sleeper {
 
     pub fn is_woken(&self) -> bool {
         self.woken.load(Acquire)
+    }
+
+    pub fn sleep(&self, limit: Limit) {
+        while !self.is_woken() && limit.park() {}
     }
 }
 

@@ -40,6 +40,7 @@ enum Step {
     Run(Started),
     Search,
     Sleep(Limit),
+    Watch,
     /// It had user code to run first, which must not happen while others count on it.
     LookAgain,
     Leave,
@@ -67,7 +68,8 @@ impl Scheduler {
                     continue;
                 }
                 Step::Search => _ = spin_until(SpinFor::Work, || self.ends.has_arrivals()),
-                Step::Sleep(limit) => while !worker.sleeper.is_woken() && limit.park() {},
+                Step::Sleep(limit) => worker.sleeper.sleep(limit),
+                Step::Watch => self.watch(&worker),
                 Step::LookAgain => {}
                 Step::Leave => break,
             }
@@ -76,6 +78,18 @@ impl Scheduler {
         membership.leave_seat();
         if let Some(hook) = &self.hooks.on_thread_stop {
             contain(hook);
+        }
+    }
+
+    /// Sleeps in short spells while the sprint lasts. Taking both locks after each would hold up
+    /// the submitters, and draw the queue into this core's cache.
+    fn watch(&self, worker: &Worker) {
+        loop {
+            worker.sleeper.sleep(Limit::after(WATCH_EVERY));
+            let sprint = self.ends.front().sprint;
+            if worker.sleeper.is_woken() || !sprint.is_run_by_other_than(worker.seat, now()) {
+                return;
+            }
         }
     }
 
@@ -230,10 +244,12 @@ impl Locked<'_> {
         }
         if self.front.sprint.is_run_by_other_than(worker.seat, self.now) {
             if !self.back.watched {
-                return self.sleep(worker, Listed::Watching, Limit::after(WATCH_EVERY));
+                self.lie_down(worker, Listed::Watching);
+                return Step::Watch;
             } else if self.can_start_one() {
                 worker.idle_since = None;
-                return self.sleep(worker, Listed::Sleeping, self.keep_alive(steady_now()));
+                self.lie_down(worker, Listed::Sleeping);
+                return Step::Sleep(self.keep_alive(steady_now()));
             }
         }
         match self.start_next(worker.seat) {
@@ -255,7 +271,8 @@ impl Locked<'_> {
         if limit.has_passed() {
             return self.leave(worker);
         }
-        self.sleep(worker, Listed::Sleeping, limit)
+        self.lie_down(worker, Listed::Sleeping);
+        Step::Sleep(limit)
     }
 
     fn keep_alive(&self, idle_since: u64) -> Limit {
@@ -267,12 +284,11 @@ impl Locked<'_> {
         }
     }
 
-    fn sleep(&mut self, worker: &mut Worker, listed: Listed, limit: Limit) -> Step {
+    fn lie_down(&mut self, worker: &mut Worker, listed: Listed) {
         self.end_sprint(worker);
         worker.listed = listed;
         self.back.watched |= listed == Listed::Watching;
         self.back.sleepers.push(worker.sleeper.clone());
-        Step::Sleep(limit)
     }
 
     fn leave(&mut self, worker: &Worker) -> Step {
