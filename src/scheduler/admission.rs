@@ -94,6 +94,7 @@ impl Scheduler {
     #[inline(always)]
     fn push(&self, mut back: MutexGuard<'_, Back>, job: Job) -> u64 {
         let job = ManuallyDrop::new(job);
+        let shell = if job.work.is_boxed() { back.take_shell() } else { None };
         let id = back.next_id();
         back.lane.push(id, ManuallyDrop::into_inner(job));
         let sleeper = back.call_searcher(self);
@@ -101,6 +102,7 @@ impl Scheduler {
         if let Some(sleeper) = sleeper {
             sleeper.thread.unpark();
         }
+        drop(shell);
         id
     }
 

@@ -146,6 +146,7 @@ impl Locked<'_> {
         self.front.peak_active = self.front.active;
         self.front.lane.trim(sample.peak_queued);
         self.back.lane.trim(sample.peak_queued);
+        (self.front.shells, self.back.shells) = Default::default();
         self.front.ordered.trim(sample.peak_queued);
         if self.front.seats.capacity() > 4 * self.front.seats.len().max(4) {
             self.front.seats.shrink_to_fit();

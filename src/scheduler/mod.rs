@@ -12,6 +12,7 @@ mod planned;
 mod relay;
 mod run;
 mod seat;
+mod shells;
 mod sprint;
 mod state;
 mod threads;

@@ -4,41 +4,50 @@
 //! thread stays active, its frame is used again, and only the closure leaves the lane. At anything
 //! else it stops, with nothing changed, and the worker's own loop goes on from there.
 
-use super::seat::{Frame, SeatIndex};
+use super::seat::{Frame, SeatIndex, Unresolved};
 use super::sprint::Pace;
 use super::state::{Front, Scheduler};
 use crate::sync::{MutexGuard, now};
 use crate::task::{Closure, Fault};
 
-/// The front lock if it was free, and when the task ended.
-pub(super) type TaskEnd<'a> = (Option<MutexGuard<'a, Front>>, u64);
+/// A task that has run, and is yet to be counted.
+pub(super) struct TaskEnd<'a> {
+    /// The front lock, if it was free. One reading of the clock then also starts the next task.
+    pub at_once: Option<MutexGuard<'a, Front>>,
+    pub ended: u64,
+    pub promise: Unresolved,
+}
 
 impl Scheduler {
-    /// With the lock free, one reading of the clock ends a task and starts the next.
     #[inline(always)]
-    pub(super) fn end_task(&self) -> TaskEnd<'_> {
-        (self.ends.try_front(), now())
+    pub(super) fn end_task(&self, promise: Unresolved) -> TaskEnd<'_> {
+        TaskEnd { at_once: self.ends.try_front(), ended: now(), promise }
     }
 
-    /// Call it after a bare task. Runs those that follow, and leaves the last one to be finished.
+    /// Runs the closure of the seat's task, which is bare, and then those that follow.
     #[inline(never)]
-    pub(super) fn relay(&self, seat: SeatIndex, pace: &mut Pace) -> TaskEnd<'_> {
-        let mut closure = Closure::spent();
+    pub(super) fn relay(
+        &self,
+        seat: SeatIndex,
+        pace: &mut Pace,
+        closure: &mut Closure,
+    ) -> TaskEnd<'_> {
         loop {
-            let (at_once, ended) = self.end_task();
-            let Some(mut front) = at_once else { return (None, ended) };
-            if pace.is_last_of_lap()
-                || front.is_unusual(self)
-                || front.pass_frame(self, seat, ended, &mut closure).is_none()
-            {
-                return (Some(front), ended);
-            }
-            drop(front);
-            pace.end_task(ended);
-            pace.start_task(ended);
             if let Some(fault) = closure.call() {
                 self.note_relayed_fault(seat, &fault);
             }
+            if closure.is_boxed() {
+                self.return_shell(closure);
+            }
+            let (at_once, ended) = (self.ends.try_front(), now());
+            let Some(mut front) = at_once else { return TaskEnd { at_once, ended, promise: None } };
+            if pace.is_last_of_lap()
+                || front.is_unusual(self)
+                || front.pass_frame(self, seat, ended, closure).is_none()
+            {
+                return TaskEnd { at_once: Some(front), ended, promise: None };
+            }
+            pace.relay();
         }
     }
 

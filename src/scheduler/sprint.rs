@@ -60,6 +60,12 @@ impl Pace {
         self.ran += at.saturating_sub(self.task_began);
     }
 
+    /// One task ends as the next starts, so the two are timed together.
+    #[inline(always)]
+    pub fn relay(&mut self) {
+        self.tasks += 1;
+    }
+
     /// Whether the running task completes a lap.
     #[inline(always)]
     pub fn is_last_of_lap(&self) -> bool {

@@ -19,7 +19,7 @@ use crate::queue::{Ends, Lane, Ordered};
 use crate::stats::{Dropped, Failed, PoolState, Rejections, Saturation, Timings, Window};
 use crate::sync::thread::{self, JoinHandle, Thread};
 use crate::sync::{AtomicBool, AtomicU8, now};
-use crate::task::{Job, Label, TaskNames};
+use crate::task::{Job, Label, Shell, TaskNames};
 use crate::wait::{Latch, Limit};
 
 pub(super) const TERMINATED: u8 = 1;
@@ -51,6 +51,7 @@ pub(super) struct Front {
     pub peak_active: usize,
     pub sprint: Sprint,
     pub seats: Slab<Seat>,
+    pub shells: Lane<Shell, ()>,
     pub ordered: Ordered,
     /// How many times in a row each priority had a ready task and another was chosen.
     pub passed_over: [u8; 3],
@@ -78,6 +79,7 @@ pub(super) struct Back {
     pub watched: bool,
     /// A stack: waking the latest first lets the others reach their keep-alive.
     pub sleepers: Vec<Arc<Sleeper>>,
+    pub shells: Lane<Shell, ()>,
     pub gate: Gate,
     pub peak_queued: usize,
     pub rejected: Rejections,
@@ -189,6 +191,7 @@ impl Front {
             peak_active: 0,
             sprint: Sprint::default(),
             seats: Slab::new(),
+            shells: Lane::default(),
             ordered: Ordered::default(),
             passed_over: [0; 3],
             stalls: Stalls::default(),
@@ -292,6 +295,7 @@ impl Back {
             searching: 0,
             watched: false,
             sleepers: Vec::new(),
+            shells: Lane::default(),
             gate: Gate::default(),
             peak_queued: 0,
             rejected: Rejections::default(),

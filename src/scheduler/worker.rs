@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::locked::Locked;
 use super::nested::Membership;
+use super::relay::TaskEnd;
 use super::seat::{SeatIndex, Started, Unresolved, resolve};
 use super::sprint::{Pace, WATCH_EVERY};
 use super::state::{Front, Scheduler, Sleeper};
@@ -14,9 +15,6 @@ use crate::wait::{Limit, SpinFor, spin_until};
 /// Two, because one may only be waking. Were the running worker to sleep for that one's sake, the
 /// two would swap places at every batch.
 const MOST_SEARCHERS: usize = 2;
-
-/// A promise is still in its submitter's cache, so it is asked for this many tasks early.
-const PROMISES_AHEAD: usize = 4;
 
 struct Worker {
     seat: SeatIndex,
@@ -104,14 +102,13 @@ impl Scheduler {
     fn run_tasks(&self, worker: &mut Worker, mut first: Started) -> Step {
         worker.idle_since = None;
         let seat = worker.seat;
-        let mut promise = self.run_wrapped(&mut first.job, first.waited);
+        let promise = self.run_wrapped(&mut first.job, first.waited);
         drop(first);
         // The first task is not measured, since its start may have included waking another worker.
         worker.pace.start_task(u64::MAX);
-        let mut may_relay = false;
+        let mut last = self.end_task(promise);
         loop {
-            let (at_once, ended) =
-                if may_relay { self.relay(seat, &mut worker.pace) } else { self.end_task() };
+            let TaskEnd { at_once, ended, promise } = last;
             worker.pace.end_task(ended);
             let (mut front, mut at) = match at_once {
                 Some(front) => (front, ended),
@@ -122,7 +119,7 @@ impl Scheduler {
             }
             front.finish(self, seat, ended);
             if promise.is_some() {
-                front.lane.peek(PROMISES_AHEAD).inspect(|job| job.work.claim_promise());
+                front.claim_work_ahead();
                 let wakeups = resolve(promise);
                 if !wakeups.is_empty() && front.must_choose {
                     // It may have passed on a key, and that task must not wait for a waker.
@@ -135,7 +132,7 @@ impl Scheduler {
             }
             if front.is_unusual(self) || front.lane.is_empty() {
                 if front.must_choose && !front.attention && front.can_choose(self.marks(), at) {
-                    (promise, may_relay) = (self.choose_and_run(front, worker), false);
+                    last = self.choose_and_run(front, worker);
                     continue;
                 }
                 let Some(refilled) = self.refill(front, &mut worker.pace) else {
@@ -144,13 +141,12 @@ impl Scheduler {
                 (front, at) = (refilled, now());
             }
             let Some(next) = front.lane.pop() else { return Step::LookAgain };
-            may_relay = next.1.is_bare() && self.hooks.around_task.is_none();
-            promise = self.start_and_run(front, worker, next, at);
+            last = self.start_and_run(front, worker, next, at);
         }
     }
 
     #[inline(never)]
-    fn choose_and_run(&self, mut front: MutexGuard<'_, Front>, worker: &mut Worker) -> Unresolved {
+    fn choose_and_run(&self, mut front: MutexGuard<'_, Front>, worker: &mut Worker) -> TaskEnd<'_> {
         let next = front.choose().expect("`can_choose` has said that there is a task");
         // Choosing takes long enough to make a short task look like a long one.
         self.start_and_run(front, worker, next, now())
@@ -163,11 +159,17 @@ impl Scheduler {
         worker: &mut Worker,
         (id, mut job): (u64, Job),
         now: u64,
-    ) -> Unresolved {
+    ) -> TaskEnd<'_> {
         let waited = front.open_frame(self, worker.seat, id, &job, now);
+        let may_relay = !front.must_choose && self.hooks.around_task.is_none();
         drop(front);
         worker.pace.start_task(now);
-        self.run(&mut job, waited)
+        if may_relay && let Some(closure) = job.bare_closure() {
+            return self.relay(worker.seat, &mut worker.pace, closure);
+        }
+        let promise = self.run(&mut job, waited);
+        drop(job);
+        self.end_task(promise)
     }
 
     /// Fetches plain tasks from the back. `None` if there are none, or more than that is due.
@@ -189,6 +191,9 @@ impl Scheduler {
             return None;
         }
         front.lane.refill_from(&mut back.lane);
+        if !front.shells.is_empty() {
+            back.shells.refill_from(&mut front.shells);
+        }
         Some(front)
     }
 

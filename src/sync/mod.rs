@@ -1,5 +1,6 @@
 //! Threads, locks and clocks, and the fence around user code.
 
+mod cache;
 mod containment;
 #[cfg(not(crewpool_model))]
 mod lock;
@@ -7,6 +8,7 @@ mod lock;
 #[cfg_attr(crewpool_model, path = "model.rs")]
 mod primitives;
 
+pub(crate) use cache::claim;
 pub(crate) use containment::{contain, dispose, run_within};
 #[cfg(crewpool_model)]
 pub use primitives::clock;

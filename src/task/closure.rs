@@ -8,12 +8,15 @@ use smallbox::space::S4;
 use smallbox::{SmallBox, smallbox};
 
 use super::{ErrorMode, Fault};
-use crate::sync::dispose;
+use crate::sync::{claim, dispose};
 
 /// One of up to three words, or four with a pointer, is stored inline.
 ///
-/// Once called or taken from, it is *spent*: it owns nothing, and need not be dropped.
+/// It is *spent* when it owns nothing, not even a box, and so need not be dropped.
 pub(crate) struct Closure(SmallBox<dyn Call, S4>);
+
+/// The box of a closure that has been called. It holds nothing of the user's.
+pub(crate) struct Shell(Box<dyn Call>);
 
 /// `FnOnce` for a box that cannot be moved out of.
 trait Call: Send {
@@ -62,10 +65,35 @@ impl Closure {
     /// Never unwinds.
     #[inline(always)]
     pub fn call(&mut self) -> Option<Box<Fault>> {
-        let fault = self.0.call();
-        if self.0.is_heap() {
-            *self = Self::spent();
+        self.0.call()
+    }
+
+    #[inline(always)]
+    pub fn is_boxed(&self) -> bool {
+        self.0.is_heap()
+    }
+
+    /// For a boxed closure that has been called.
+    #[inline]
+    pub fn take_shell(&mut self) -> Shell {
+        Shell(SmallBox::into_box(mem::replace(self, Self::spent()).0))
+    }
+
+    #[inline(always)]
+    pub fn claim(&self) {
+        if self.is_boxed() {
+            claim(&*self.0);
         }
-        fault
+    }
+}
+
+impl Shell {
+    pub fn size(&self) -> usize {
+        size_of_val(&*self.0)
+    }
+
+    #[inline]
+    pub fn claim(&self) {
+        claim(&*self.0);
     }
 }

@@ -7,7 +7,7 @@ use super::promise::Promise;
 use super::{
     Closure, ErrorMode, Extras, Fault, JoinErrorKind, Outcome, Plan, Priority, Promised, TaskInfo,
 };
-use crate::sync::dispose;
+use crate::sync::{claim, dispose};
 
 /// Taking a job from its slot writes the id before it, and the tag of `extras` to mark `None`.
 /// In this order, those two touch every cache line of a lane; `Lane::pop` says why that matters.
@@ -50,13 +50,17 @@ impl Work {
         }
     }
 
-    /// Prefetches the promise's first cache lines, for writing.
+    #[inline(always)]
+    pub fn is_boxed(&self) -> bool {
+        matches!(self, Self::Detached(closure) if closure.is_boxed())
+    }
+
+    /// Prefetches what it has on the heap.
     #[inline]
-    pub fn claim_promise(&self) {
-        let Self::Joinable(promise) = self else { return };
-        let start = Arc::as_ptr(promise).cast::<u8>();
-        for offset in [-16, 48, 63] {
-            branches::prefetch_write_data::<_, 0>(start.wrapping_offset(offset));
+    pub fn claim(&self) {
+        match self {
+            Self::Detached(closure) => closure.claim(),
+            Self::Joinable(promise) => claim(&**promise),
         }
     }
 

@@ -11,7 +11,7 @@ mod promise;
 mod scope;
 mod trace;
 
-pub(crate) use closure::Closure;
+pub(crate) use closure::{Closure, Shell};
 pub(crate) use extras::Extras;
 pub(crate) use failure::Fault;
 pub use failure::{
