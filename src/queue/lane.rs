@@ -5,6 +5,8 @@
 
 use std::mem::{self, ManuallyDrop};
 
+use crate::sync::claim;
+
 /// Slots are added this many at a time, at most.
 const GROWTH: usize = 64;
 /// How far ahead of a push or a pop its cache lines are asked for.
@@ -52,6 +54,12 @@ impl<T, Id: Copy + Ord + Default> Lane<T, Id> {
         (!self.is_empty()).then(|| self.slots[self.head].id)
     }
 
+    #[inline]
+    pub fn first(&self) -> Option<(Id, &T)> {
+        let slot = self.slots.get(self.head)?;
+        Some((slot.id, slot.item.as_ref()?))
+    }
+
     /// Whether an entry with this id may be pushed.
     #[inline]
     pub fn can_follow(&self, id: Id) -> bool {
@@ -63,6 +71,20 @@ impl<T, Id: Copy + Ord + Default> Lane<T, Id> {
     #[inline(always)]
     pub fn push(&mut self, id: Id, item: T) {
         let item = ManuallyDrop::new(item);
+        mem::forget(self.append(id).replace(ManuallyDrop::into_inner(item)));
+    }
+
+    /// Moves the first entry of `from`, if it has one, to the end of this lane.
+    #[inline(always)]
+    pub fn push_first_of(&mut self, from: &mut Self) {
+        if let Some(id) = from.first_id() {
+            from.pop_into(self.append(id));
+        }
+    }
+
+    /// Adds a slot, which the caller must fill.
+    #[inline(always)]
+    fn append(&mut self, id: Id) -> &mut Option<T> {
         if self.tail == self.slots.len() {
             self.make_room();
         }
@@ -70,8 +92,8 @@ impl<T, Id: Copy + Ord + Default> Lane<T, Id> {
         self.tail += 1;
         let slot = &mut self.slots[index];
         slot.id = id;
-        mem::forget(slot.item.replace(ManuallyDrop::into_inner(item)));
         claim_ahead(slot, index, end);
+        &mut slot.item
     }
 
     #[cold]
@@ -90,13 +112,27 @@ impl<T, Id: Copy + Ord + Default> Lane<T, Id> {
     /// next push to it then stalls for longer than a whole task takes.
     #[inline(always)]
     pub fn pop(&mut self) -> Option<(Id, T)> {
+        let slot = self.pop_slot()?;
+        Some((mem::take(&mut slot.id), slot.item.take()?))
+    }
+
+    /// `pop` to a place that is empty. A large entry moved by value is copied in odd pieces, which stalls.
+    #[inline(always)]
+    pub fn pop_into(&mut self, place: &mut Option<T>) -> Option<Id> {
+        let slot = self.pop_slot()?;
+        mem::forget(mem::replace(place, slot.item.take()));
+        Some(mem::take(&mut slot.id))
+    }
+
+    #[inline(always)]
+    fn pop_slot(&mut self) -> Option<&mut Slot<T, Id>> {
         if self.is_empty() {
             return None;
         }
         let index = if self.gaps > 0 { self.advance_among_gaps() } else { self.advance() };
         let slot = &mut self.slots[index];
         claim_ahead(slot, index, self.tail);
-        Some((mem::take(&mut slot.id), slot.item.take()?))
+        Some(slot)
     }
 
     /// Pops without moving the entry, unless `take` declines it or the lane has gaps. Whatever
@@ -130,6 +166,13 @@ impl<T, Id: Copy + Ord + Default> Lane<T, Id> {
     #[inline]
     pub fn peek(&self, places: usize) -> Option<&T> {
         self.live().get(places)?.item.as_ref()
+    }
+
+    /// Prefetches the next few entries, for a lane that is visited too seldom to stay in the cache.
+    #[inline]
+    pub fn claim_front(&self) {
+        let live = self.live();
+        claim(&live[..live.len().min(4)]);
     }
 
     pub fn get(&self, id: Id) -> Option<&T> {
@@ -206,15 +249,15 @@ impl<T, Id: Copy + Ord + Default> Lane<T, Id> {
 #[inline(always)]
 fn claim_ahead<S>(slot: &S, index: usize, end: usize) {
     let size = size_of::<S>();
-    let claim = |offset| {
+    let claim_at = |offset| {
         branches::prefetch_write_data::<_, 0>(std::ptr::from_ref(slot).wrapping_byte_add(offset));
     };
     if index == 1 {
         std::hint::cold_path();
-        (0..AHEAD_BYTES.min((end - index) * size)).step_by(64).for_each(claim);
+        (0..AHEAD_BYTES.min((end - index) * size)).step_by(64).for_each(claim_at);
     }
     if index + AHEAD_BYTES.div_ceil(size) < end {
-        (AHEAD_BYTES..AHEAD_BYTES + size).step_by(64).for_each(claim);
+        (AHEAD_BYTES..AHEAD_BYTES + size).step_by(64).for_each(claim_at);
     }
 }
 

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::Lane;
 use super::sorted::Sorted;
 use crate::sync::thread::ThreadId;
-use crate::task::{Job, Key, Priority};
+use crate::task::{Job, Key, Plan, Priority};
 
 /// Jobs by priority, then by id, which is their order of acceptance.
 type Levels = [Sorted<Job>; 3];
@@ -65,6 +65,7 @@ impl Turns {
         let waiting = self.waiting_at(priority);
         waiting.remove(id);
         waiting.trim(0);
+        waiting.claim_front();
     }
 }
 
@@ -145,13 +146,24 @@ impl Ordered {
     }
 
     /// The earliest deadline and its task.
+    #[inline]
     pub fn next_deadline(&self) -> Option<(u64, u64)> {
         self.deadlines.first_id()
     }
 
-    #[inline(always)]
     pub fn insert(&mut self, id: u64, job: Job) {
-        let plan = job.plan();
+        self.enter(id, job.plan()).insert(id, job);
+    }
+
+    /// Moves in the first task of `from`, which has this id and plan.
+    #[inline(always)]
+    pub fn insert_first_of(&mut self, id: u64, plan: Plan, from: &mut Lane<Job>) {
+        self.enter(id, plan).insert_first_of(id, from);
+    }
+
+    /// Notes a task's deadline and key, and returns where the task itself belongs.
+    #[inline(always)]
+    fn enter(&mut self, id: u64, plan: Plan) -> &mut Sorted<Job> {
         if let Some(deadline) = plan.deadline {
             self.deadlines.insert((deadline, id), ());
         }
@@ -163,7 +175,7 @@ impl Ordered {
                 levels = &mut self.held;
             }
         }
-        levels[plan.priority as usize].insert(id, job);
+        &mut levels[plan.priority as usize]
     }
 
     /// Gives a free key to a task that starts without being queued.
@@ -197,17 +209,15 @@ impl Ordered {
         };
         turns.get_mut().holder = Holder::Task(id);
         turns.get_mut().remove(id, priority);
-        if let Some(job) = self.held[priority as usize].remove(id) {
-            self.ready[priority as usize].insert(id, job);
-        }
+        self.held[priority as usize].move_to(id, &mut self.ready[priority as usize]);
     }
 
     /// Takes this priority's oldest ready task to run it. It keeps its key.
     #[inline(always)]
-    pub fn pop_ready(&mut self, priority: Priority) -> Option<(u64, Job)> {
-        let (id, job) = self.ready[priority as usize].pop()?;
-        Self::forget_deadline(&mut self.deadlines, id, &job);
-        Some((id, job))
+    pub fn pop_ready(&mut self, priority: Priority, place: &mut Option<Job>) -> Option<u64> {
+        let id = self.ready[priority as usize].pop_into(place)?;
+        Self::forget_deadline(&mut self.deadlines, id, place.as_ref()?);
+        Some(id)
     }
 
     /// Takes any ready task, likewise.

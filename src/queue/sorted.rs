@@ -44,11 +44,31 @@ impl<T, Id: Copy + Ord + Default> Sorted<T, Id> {
     }
 
     #[inline(always)]
-    pub fn pop(&mut self) -> Option<(Id, T)> {
+    pub fn pop_into(&mut self, place: &mut Option<T>) -> Option<Id> {
         if self.stragglers.is_empty() || self.first_id() == self.lane.first_id() {
-            self.lane.pop()
+            return self.lane.pop_into(place);
+        }
+        let (id, item) = self.stragglers.pop_first()?;
+        *place = Some(item);
+        Some(id)
+    }
+
+    /// Moves in the first entry of `from`, which has this id.
+    #[inline(always)]
+    pub fn insert_first_of(&mut self, id: Id, from: &mut Lane<T, Id>) {
+        if self.lane.can_follow(id) {
+            self.lane.push_first_of(from);
         } else {
-            self.stragglers.pop_first()
+            self.stragglers.extend(from.pop());
+        }
+    }
+
+    #[inline(always)]
+    pub fn move_to(&mut self, id: Id, other: &mut Self) {
+        if self.lane.first_id() == Some(id) {
+            other.insert_first_of(id, &mut self.lane);
+        } else if let Some(item) = self.remove(id) {
+            other.insert(id, item);
         }
     }
 
@@ -87,7 +107,10 @@ mod tests {
         for step in 0..20_000_u64 {
             let id = step + random.u64(..8);
             match random.u8(..4) {
-                0 => assert_eq!(sorted.pop(), tree.pop_first()),
+                0 => {
+                    let mut item = None;
+                    assert_eq!(sorted.pop_into(&mut item).zip(item), tree.pop_first());
+                }
                 1 => assert_eq!(sorted.remove(id), tree.remove(&id)),
                 _ if tree.contains_key(&id) => assert_eq!(sorted.get(id), tree.get(&id)),
                 _ => (sorted.insert(id, step), tree.insert(id, step)).0,

@@ -125,8 +125,9 @@ impl Locked<'_> {
         if !self.back.lane.is_empty() {
             self.front.lane.refill_from(&mut self.back.lane);
         }
-        let (id, job) = self.front.choose()?;
-        Some(self.front.start(self.pool, seat, id, job, self.now))
+        let mut job = None;
+        let id = self.front.choose(&mut job)?;
+        Some(self.front.start(self.pool, seat, id, job?, self.now))
     }
 
     pub fn start_ready(&mut self, seat: SeatIndex, id: u64) -> Option<Started> {

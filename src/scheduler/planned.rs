@@ -30,8 +30,8 @@ impl Marks {
         self.0 & Self::PLANNED != 0
     }
 
-    fn has(self, priority: Priority) -> bool {
-        self.0 & 1 << priority as u8 != 0
+    fn levels(self) -> u8 {
+        self.0 & !Self::PLANNED
     }
 }
 
@@ -76,11 +76,11 @@ impl Locked<'_> {
     pub fn sort(&mut self) {
         let (front, back) = (&mut *self.front, &mut *self.back);
         if back.marks.has_planned() || front.has_plans() {
-            while let Some((id, job)) = back.lane.pop() {
+            while let Some((id, job)) = back.lane.first() {
                 if job.is_plain() {
-                    front.lane.push(id, job)
+                    front.lane.push_first_of(&mut back.lane);
                 } else {
-                    front.ordered.insert(id, job)
+                    front.ordered.insert_first_of(id, job.plan(), &mut back.lane);
                 }
             }
             back.set_marks(self.pool, Marks::default());
@@ -95,38 +95,50 @@ impl Front {
         !self.ordered.is_unused() || self.passed_over != [0; 3]
     }
 
-    fn ready_levels(&self) -> [bool; 3] {
-        Priority::ASCENDING.map(|level| {
-            !self.ordered.ready(level).is_empty()
-                || (level == Priority::Normal && !self.lane.is_empty())
-        })
+    /// A bit for each priority that has a ready task.
+    #[inline(always)]
+    fn ready_levels(&self) -> u8 {
+        let bit = |level: Priority| u8::from(!self.ordered.ready(level).is_empty()) << level as u8;
+        let plain = if self.lane.is_empty() { 0 } else { Marks::PLAIN.0 };
+        plain | bit(Priority::Low) | bit(Priority::Normal) | bit(Priority::High)
     }
 
     /// Whether `choose` would give a task, and the same one as after sorting and expiry.
+    #[inline(always)]
     pub fn can_choose(&self, marks: Marks, now: u64) -> bool {
         let ready = self.ready_levels();
-        ready.contains(&true)
-            && Priority::ASCENDING.iter().all(|&level| ready[level as usize] || !marks.has(level))
+        ready != 0
+            && marks.levels() & !ready == 0
             && self.ordered.next_deadline().is_none_or(|(deadline, _)| now < deadline)
     }
 
     /// The oldest ready task of the highest level, unless a lower one has been passed over too often.
     #[inline(always)]
-    pub fn choose(&mut self) -> Option<(u64, Job)> {
-        let (ready, passes) = (self.ready_levels(), &mut self.passed_over);
-        let starving = (0..3).find(|&level| ready[level] && passes[level] >= MOST_PASSES);
-        let chosen = starving.or((0..3).rfind(|&level| ready[level]));
-        for level in 0..3 {
-            let is_passed = ready[level] && Some(level) != chosen;
-            passes[level] = if is_passed { passes[level] + 1 } else { 0 };
-        }
-        let level = Priority::ASCENDING[chosen?];
+    pub fn choose(&mut self, place: &mut Option<Job>) -> Option<u64> {
+        let level = self.choose_level()?;
         let is_plain_older = |planned| self.lane.first_id().is_some_and(|plain| plain < planned);
         match self.ordered.ready(level).first_id() {
             Some(id) if level != Priority::Normal || !is_plain_older(id) => {
-                self.ordered.pop_ready(level)
+                self.ordered.pop_ready(level, place)
             }
-            _ => self.lane.pop(),
+            _ => self.lane.pop_into(place),
         }
+    }
+
+    #[inline(always)]
+    fn choose_level(&mut self) -> Option<Priority> {
+        let (ready, passes) = (self.ready_levels(), &mut self.passed_over);
+        if ready == Marks::PLAIN.0 {
+            *passes = [0; 3];
+            return Some(Priority::Normal);
+        }
+        let is_ready = |level: usize| ready & 1 << level != 0;
+        let starving = (0..3).find(|&level| is_ready(level) && passes[level] >= MOST_PASSES);
+        let chosen = starving.or((0..3).rfind(|&level| is_ready(level)));
+        for (level, passes) in passes.iter_mut().enumerate() {
+            let is_passed = is_ready(level) && Some(level) != chosen;
+            *passes = if is_passed { *passes + 1 } else { 0 };
+        }
+        Some(Priority::ASCENDING[chosen?])
     }
 }

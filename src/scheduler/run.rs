@@ -13,15 +13,17 @@ use crate::task::{
 };
 
 impl Scheduler {
-    /// A task with no deadline or span needs little wrapping, as a worker's scope is nearly the right one.
+    /// A task with no span needs little wrapping, as a worker's scope is nearly the right one.
     #[inline(always)]
     pub(super) fn run(&self, job: &mut Job, waited: u64) -> Unresolved {
-        if !matches!(job.extras, Extras::Bare(..) | Extras::Keyed(..))
+        if matches!(job.extras, Extras::Traced(..) | Extras::Boxed(..))
             || self.hooks.around_task.is_some()
         {
             return self.run_wrapped(job, waited);
         }
-        let scope = job.work.promise().map(|promise| TaskScope::enter(Some(promise.clone()), None));
+        let (promise, deadline) = (job.work.promise().cloned(), job.plan().deadline);
+        let scope =
+            (promise.is_some() || deadline.is_some()).then(|| TaskScope::enter(promise, deadline));
         let describe = self.describer(job);
         if let Some(fault) = job.work.run(&describe) {
             self.note_fault(&fault, describe);

@@ -9,7 +9,7 @@ use super::seat::{SeatIndex, Started, Unresolved, resolve};
 use super::sprint::{Pace, WATCH_EVERY};
 use super::state::{Front, Scheduler, Sleeper};
 use crate::sync::{MutexGuard, contain, nanos, now, steady_now};
-use crate::task::{Job, PoolScope};
+use crate::task::PoolScope;
 use crate::wait::{Limit, SpinFor, spin_until};
 
 /// Two, because one may only be waking. Were the running worker to sleep for that one's sake, the
@@ -130,46 +130,31 @@ impl Scheduler {
                     (front, at) = (self.ends.front(), now());
                 }
             }
-            if front.is_unusual(self) || front.lane.is_empty() {
-                if front.must_choose && !front.attention && front.can_choose(self.marks(), at) {
-                    last = self.choose_and_run(front, worker);
-                    continue;
-                }
-                let Some(refilled) = self.refill(front, &mut worker.pace) else {
-                    return Step::LookAgain;
-                };
+            let mut next = None;
+            let id = if !front.is_unusual(self) && !front.lane.is_empty() {
+                front.lane.pop_into(&mut next)
+            } else if front.must_choose && !front.attention && front.can_choose(self.marks(), at) {
+                worker.pace.allow_for_choosing();
+                front.choose(&mut next)
+            } else if let Some(refilled) = self.refill(front, &mut worker.pace) {
                 (front, at) = (refilled, now());
-            }
-            let Some(next) = front.lane.pop() else { return Step::LookAgain };
-            last = self.start_and_run(front, worker, next, at);
+                front.lane.pop_into(&mut next)
+            } else {
+                return Step::LookAgain;
+            };
+            let (Some(id), Some(job)) = (id, &mut next) else { return Step::LookAgain };
+            let waited = front.open_frame(self, seat, id, job, at);
+            let may_relay = !front.must_choose && self.hooks.around_task.is_none();
+            drop(front);
+            worker.pace.start_task(at);
+            last = if may_relay && let Some(closure) = job.bare_closure() {
+                self.relay(seat, &mut worker.pace, closure)
+            } else {
+                let promise = self.run(job, waited);
+                drop(next);
+                self.end_task(promise)
+            };
         }
-    }
-
-    #[inline(never)]
-    fn choose_and_run(&self, mut front: MutexGuard<'_, Front>, worker: &mut Worker) -> TaskEnd<'_> {
-        let next = front.choose().expect("`can_choose` has said that there is a task");
-        // Choosing takes long enough to make a short task look like a long one.
-        self.start_and_run(front, worker, next, now())
-    }
-
-    #[inline(always)]
-    fn start_and_run(
-        &self,
-        mut front: MutexGuard<'_, Front>,
-        worker: &mut Worker,
-        (id, mut job): (u64, Job),
-        now: u64,
-    ) -> TaskEnd<'_> {
-        let waited = front.open_frame(self, worker.seat, id, &job, now);
-        let may_relay = !front.must_choose && self.hooks.around_task.is_none();
-        drop(front);
-        worker.pace.start_task(now);
-        if may_relay && let Some(closure) = job.bare_closure() {
-            return self.relay(worker.seat, &mut worker.pace, closure);
-        }
-        let promise = self.run(&mut job, waited);
-        drop(job);
-        self.end_task(promise)
     }
 
     /// Fetches plain tasks from the back. `None` if there are none, or more than that is due.
