@@ -57,9 +57,14 @@ impl Tally {
     pub fn time(&self, tasks: u64, start: impl FnOnce() -> Instant) -> f64 {
         let (count, sum) = (self.total(0), self.total(1));
         let began = start();
-        while self.total(0) < count + tasks {
+        while let done = self.total(0) - count
+            && done < tasks
+        {
             assert!(began.elapsed() < Duration::from_secs(120), "a task never ran");
-            thread::sleep(Duration::from_micros(50));
+            // Each look takes a core from the workers, so they are frequent only near the end.
+            let left_to_done = ((tasks - done) as f64 / done as f64).min(1.0);
+            let pause = began.elapsed().mul_f64(left_to_done / 16.0);
+            thread::sleep(pause.max(Duration::from_micros(50)));
         }
         let elapsed = began.elapsed();
         assert_eq!(self.total(0) - count, tasks, "a task ran twice");
