@@ -39,7 +39,7 @@ impl<T> UnwindSafe for BlockingQueue<T> {}
 impl<T> RefUnwindSafe for BlockingQueue<T> {}
 
 struct Front<T> {
-    lane: Lane<T>,
+    lane: Lane<T, ()>,
     /// Mirrors `Back::putters`, so that a taker need not look there.
     putters_wait: bool,
     gather: Gather,
@@ -47,7 +47,7 @@ struct Front<T> {
 
 #[repr(C)]
 struct Back<T> {
-    lane: Lane<T>,
+    lane: Lane<T, ()>,
     pushed: u64,
     /// `pushed` may reach this before `freed` is read again.
     credit: u64,
@@ -236,7 +236,7 @@ impl<T> BlockingQueue<T> {
 
     #[inline]
     fn push(&self, back: &mut Back<T>, item: T) {
-        back.lane.push(back.pushed, item);
+        back.lane.push((), item);
         back.pushed += 1;
         self.ends.set_arrivals(true);
     }
@@ -334,7 +334,8 @@ impl<T> BlockingQueue<T> {
         let (mut back, mut may_spin) = (self.ends.back(), self.capacity > 0);
         loop {
             front.lane.refill_from(&mut back.lane);
-            front.gather = Gather::after(front.lane.len(), self.capacity as u64);
+            let items = front.lane.len();
+            front.gather.note_refill(items, self.capacity as u64);
             if let Some(item) = self.pop(&mut front) {
                 self.settle(front, back);
                 return Ok(item);

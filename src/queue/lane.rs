@@ -92,7 +92,7 @@ impl<T, Id: Copy + Ord + Default> Lane<T, Id> {
         self.tail += 1;
         let slot = &mut self.slots[index];
         slot.id = id;
-        claim_ahead(slot, index, end);
+        claim_ahead(slot, index, end, 1);
         &mut slot.item
     }
 
@@ -131,7 +131,7 @@ impl<T, Id: Copy + Ord + Default> Lane<T, Id> {
         }
         let index = if self.gaps > 0 { self.advance_among_gaps() } else { self.advance() };
         let slot = &mut self.slots[index];
-        claim_ahead(slot, index, self.tail);
+        claim_ahead(slot, index, self.tail, 0);
         Some(slot)
     }
 
@@ -144,7 +144,7 @@ impl<T, Id: Copy + Ord + Default> Lane<T, Id> {
         let taken = take(slot.id, slot.item.as_mut()?)?;
         mem::forget(mem::replace(slot, Slot { id: Id::default(), item: None }));
         self.head = index + 1;
-        claim_ahead(slot, index, self.tail);
+        claim_ahead(slot, index, self.tail, 0);
         Some(taken)
     }
 
@@ -245,14 +245,15 @@ impl<T, Id: Copy + Ord + Default> Lane<T, Id> {
 }
 
 /// Asks for the cache lines of the slots that follow, up to `end`. The other side's core has them,
-/// and each step's lock would otherwise wait for the step before to get its line.
+/// and each step's lock would otherwise wait for the step before to get its line. The nearest ones
+/// are asked for at index `first`: a producer waits for a second entry, since there may be none.
 #[inline(always)]
-fn claim_ahead<S>(slot: &S, index: usize, end: usize) {
+fn claim_ahead<S>(slot: &S, index: usize, end: usize, first: usize) {
     let size = size_of::<S>();
     let claim_at = |offset| {
         branches::prefetch_write_data::<_, 0>(std::ptr::from_ref(slot).wrapping_byte_add(offset));
     };
-    if index == 1 {
+    if index == first {
         std::hint::cold_path();
         (0..AHEAD_BYTES.min((end - index) * size)).step_by(64).for_each(claim_at);
     }

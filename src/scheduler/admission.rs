@@ -132,9 +132,10 @@ impl Scheduler {
             let is_ordinary_caller = !nested::is_inside_a_task_of(self);
             match remedy {
                 Remedy::Block if patience != Patience::Async && is_ordinary_caller => {
-                    let half_empty = back.admitted.saturating_sub(back.gate.places / 2);
+                    let places = back.gate.places;
+                    let quarter_free = back.admitted.saturating_sub(places - places.div_ceil(4));
                     drop(back);
-                    spin_until(SpinFor::Room, || self.ends.freed() >= half_empty);
+                    spin_until(SpinFor::Room, || self.ends.freed() >= quarter_free);
                     attempt.waited_for = Some(Shortage::Saturated);
                     job.accepted = now();
                     back = self.ends.back();

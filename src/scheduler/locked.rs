@@ -38,8 +38,16 @@ impl Later {
         !(self.wakeups.is_empty() && self.vacancies.is_empty() && self.dropped.is_empty())
     }
 
+    #[inline]
     fn carry_out(self, pool: &Scheduler) {
         self.unpark.iter().for_each(|sleeper| sleeper.thread.unpark());
+        if self.start_timer || self.runs_user_code() || self.saturation.is_some() {
+            self.carry_out_the_rest(pool);
+        }
+    }
+
+    #[inline(never)]
+    fn carry_out_the_rest(self, pool: &Scheduler) {
         if self.start_timer {
             pool.start_timer();
         }
@@ -88,11 +96,25 @@ impl Locked<'_> {
     }
 
     /// Gives away any room that has come up, so that the next decision sees the true state.
+    #[inline]
     pub fn catch_up(&mut self) {
+        if self.is_calm() {
+            return self.staff();
+        }
         self.expire();
         self.admit_waiters();
         self.staff();
         self.review_stalls();
+    }
+
+    /// Nobody waits and no task has a plan. A worker that has just woken has cold caches, and each
+    /// function that it can skip shows in its task's wait.
+    #[inline]
+    fn is_calm(&self) -> bool {
+        self.front.ordered.is_unused()
+            && self.front.stalls.is_empty()
+            && self.back.waiters.is_empty()
+            && self.back.timer.starting.is_empty()
     }
 
     fn settle(&mut self) {
@@ -103,7 +125,9 @@ impl Locked<'_> {
             self.wake_all();
             self.check_terminated();
         }
-        self.arm_timer();
+        if !self.is_calm() || self.is_drained() {
+            self.arm_timer();
+        }
         self.set_gates();
     }
 

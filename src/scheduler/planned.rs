@@ -73,24 +73,32 @@ impl Back {
 
 impl Locked<'_> {
     /// Moves the back lane to the front, unless plain tasks are all that the pool has.
+    #[inline]
     pub fn sort(&mut self) {
-        let (front, back) = (&mut *self.front, &mut *self.back);
-        if back.marks.has_planned() || front.has_plans() {
-            while let Some((id, job)) = back.lane.first() {
-                if job.is_plain() {
-                    front.lane.push_first_of(&mut back.lane);
-                } else {
-                    front.ordered.insert_first_of(id, job.plan(), &mut back.lane);
-                }
-            }
-            back.set_marks(self.pool, Marks::default());
-            back.plain_credit = 0;
+        self.front.must_choose = self.back.marks.has_planned() || self.front.has_plans();
+        if self.front.must_choose {
+            self.sort_back_lane();
         }
+    }
+
+    #[inline(never)]
+    fn sort_back_lane(&mut self) {
+        let (front, back) = (&mut *self.front, &mut *self.back);
+        while let Some((id, job)) = back.lane.first() {
+            if job.is_plain() {
+                front.lane.push_first_of(&mut back.lane);
+            } else {
+                front.ordered.insert_first_of(id, job.plan(), &mut back.lane);
+            }
+        }
+        back.set_marks(self.pool, Marks::default());
+        back.plain_credit = 0;
         front.must_choose = front.has_plans();
     }
 }
 
 impl Front {
+    #[inline]
     fn has_plans(&self) -> bool {
         !self.ordered.is_unused() || self.passed_over != [0; 3]
     }

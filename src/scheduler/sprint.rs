@@ -96,6 +96,6 @@ impl Pace {
 
     /// Only a sprinter lets tasks gather. Any other worker's refills are rare enough.
     pub fn note_refill(&mut self, tasks: usize, places: u64) {
-        self.gather = if self.is_brisk { Gather::after(tasks, places) } else { Gather::default() };
+        self.gather.note_refill(if self.is_brisk { tasks } else { 0 }, places);
     }
 }

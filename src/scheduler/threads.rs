@@ -148,6 +148,7 @@ impl Locked<'_> {
     }
 
     /// Starts threads for ready tasks that admission would have started one for.
+    #[inline]
     pub fn staff(&mut self) {
         while self.back.threads < self.threads_wanted()
             && !self.back.spawn_failing

@@ -10,7 +10,7 @@ use super::sprint::{Pace, WATCH_EVERY};
 use super::state::{Front, Scheduler, Sleeper};
 use crate::sync::{MutexGuard, contain, nanos, now, steady_now};
 use crate::task::PoolScope;
-use crate::wait::{Limit, SpinFor, spin_until};
+use crate::wait::{Limit, SpinFor, skips_spin, spin_until};
 
 /// Two, because one may only be waking. Were the running worker to sleep for that one's sake, the
 /// two would swap places at every batch.
@@ -250,7 +250,10 @@ impl Locked<'_> {
 
     /// Nothing can start: search for a moment, then sleep, and retire after the keep-alive.
     fn rest(&mut self, worker: &mut Worker) -> Step {
-        if worker.idle_since.is_none() && self.back.searching < MOST_SEARCHERS {
+        if worker.idle_since.is_none()
+            && self.back.searching < MOST_SEARCHERS
+            && !skips_spin(SpinFor::Work)
+        {
             worker.idle_since = Some(steady_now());
             worker.listed = Listed::Searching;
             self.back.searching += 1;

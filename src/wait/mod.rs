@@ -8,4 +8,4 @@ mod spin;
 pub(crate) use handoff::{Handoff, off_thread};
 pub(crate) use latch::{Latch, Wakeups, block_until};
 pub(crate) use limit::Limit;
-pub(crate) use spin::{SpinFor, lock_in_runs, pause_until, spin_until};
+pub(crate) use spin::{SpinFor, lock_in_runs, pause_until, skips_spin, spin_until};

@@ -11,6 +11,8 @@ use crate::sync::{Mutex, MutexGuard, now, thread, thread_local};
 const SPIN_NANOS: u64 = 50_000;
 /// After this, the thread we wait for probably needs our core.
 const YIELD_AFTER_NANOS: u64 = 2_000;
+/// Each look for room takes a cache line from the consumer, who writes it for every item.
+const ROOM_POLL_NANOS: u64 = 100;
 /// Skipping 2^8 spins makes a useless one cost 0.2 µs a wait.
 const MOST_MISSES: u8 = 8;
 /// Two threads that keep yielding to each other share a core. Parking once lets the kernel wake one
@@ -38,14 +40,26 @@ thread_local! {
         const { [const { Cell::new(Record { misses: 0, skips_left: 0, late_hits: 0 }) }; 3] };
 }
 
+/// Whether this thread's next spin is one that it skips. If so, that one is now spent.
+pub(crate) fn skips_spin(purpose: SpinFor) -> bool {
+    RECORDS.with(|records| {
+        let record = records[purpose as usize].get();
+        let Some(skips_left) = record.skips_left.checked_sub(1) else { return false };
+        records[purpose as usize].set(Record { skips_left, late_hits: 0, ..record });
+        true
+    })
+}
+
 /// Whether `ready` came true while spinning.
 pub(crate) fn spin_until(purpose: SpinFor, mut ready: impl FnMut() -> bool) -> bool {
     if cfg!(crewpool_model) {
         return ready();
     }
-    let Record { misses, skips_left, late_hits } =
-        RECORDS.with(|records| records[purpose as usize].get());
-    let took = if skips_left == 0 { spin(&mut ready) } else { None };
+    if skips_spin(purpose) {
+        return false;
+    }
+    let Record { misses, late_hits, .. } = RECORDS.with(|records| records[purpose as usize].get());
+    let took = spin(purpose, &mut ready);
     let record = match took {
         Some(nanos) => {
             // A submitter that parks starts a line, which slows all the others.
@@ -57,7 +71,6 @@ pub(crate) fn spin_until(purpose: SpinFor, mut ready: impl FnMut() -> bool) -> b
                 late_hits,
             }
         }
-        None if skips_left > 0 => Record { misses, skips_left: skips_left - 1, late_hits: 0 },
         None => {
             let skips_left = (1 << misses) - 1;
             Record { misses: MOST_MISSES.min(misses + 1), skips_left, late_hits: 0 }
@@ -96,11 +109,14 @@ pub(crate) fn lock_in_runs<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// About how long `ready` took to come true, if it did.
-fn spin(ready: &mut impl FnMut() -> bool) -> Option<u64> {
+fn spin(purpose: SpinFor, ready: &mut impl FnMut() -> bool) -> Option<u64> {
     let (start, mut spun) = (now(), 0);
     while !ready() {
         spun = now().saturating_sub(start);
         match spun {
+            ..YIELD_AFTER_NANOS if matches!(purpose, SpinFor::Room) => {
+                pause_until(start + spun + ROOM_POLL_NANOS)
+            }
             ..YIELD_AFTER_NANOS => std::hint::spin_loop(),
             YIELD_AFTER_NANOS..SPIN_NANOS => thread::yield_now(),
             SPIN_NANOS.. => return None,
