@@ -19,7 +19,7 @@ pub fn shape(producers: u64, workers: usize) -> String {
     format!("{producers} into {workers}")
 }
 
-fn empty_tasks(producers: u64, workers: usize) -> Vec<Contestant<'static, 1>> {
+fn empty_tasks(producers: u64, workers: usize) -> Vec<Contestant<'static>> {
     each(workers, move |pool, tally| {
         tally.burst(producers, TASKS, |id| pool.execute(tally.task(id)))
     })
@@ -34,7 +34,7 @@ pub fn execute() {
     summary("All", &ratios);
 }
 
-pub fn ours(producers: u64, workers: usize) -> Contestant<'static, 1> {
+pub fn ours(producers: u64, workers: usize) -> Contestant<'static> {
     let (pool, tally) = (peers::crewpool(workers), Tally::new());
     contestant("crewpool", move || {
         tally.burst(producers, TASKS, |id| pool.execute(tally.task(id)).unwrap())
@@ -104,7 +104,7 @@ pub fn lengths() {
                 let tally = Tally::new();
                 tally.burst(workers as u64, tasks, |id| task(tally, id))
             }));
-            let [mut figures] = medians(contestants);
+            let mut figures = medians(contestants);
             let over = 100.0 * (figures[0].1 / figures.pop().unwrap().1 - 1.0);
             row(
                 &format!(
@@ -172,7 +172,7 @@ pub fn untuned() {
     beside(neighbour, || race("4 into 8 beside a busy thread", empty_tasks(4, 8)));
 }
 
-fn trees() -> Vec<Contestant<'static, 1>> {
+fn trees() -> Vec<Contestant<'static>> {
     const NODES: u64 = TASKS / 2;
     fn grow(pool: &'static Pool, tally: &'static Tally, id: u64) {
         pool.execute(move || {

@@ -76,7 +76,7 @@ pub fn all(threads: usize) -> Vec<(&'static str, Pool)> {
 pub fn each<'a>(
     threads: usize,
     round: impl Fn(&Pool, &'static Tally) -> f64 + Copy + 'a,
-) -> Vec<Contestant<'a, 1>> {
+) -> Vec<Contestant<'a>> {
     let enter = |(name, mut pool)| {
         let mut tally = Tally::new();
         contestant(name, move || {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use crate::load::process_cpu;
 use crate::peers::{self, Handle, Pool, each};
-use crate::table::{Contestant, heading, medians, percentile, race, row};
+use crate::table::{contestant, heading, percentile, race, row, take_turns};
 
 fn per_task(tasks: u64, work: impl FnOnce() -> u64) -> f64 {
     let began = Instant::now();
@@ -79,25 +79,32 @@ pub fn round_trips() {
     }
 }
 
+/// A wake-up takes twice as long in some seconds as in others, so the turns are short, and each
+/// figure is over all of them.
 pub fn sparse() {
-    const TASKS: usize = 600;
+    const TASKS: usize = 50;
+    const ROUNDS: usize = 100;
     heading("One task every 500 µs, 4 workers", "µs");
-    let enter = |(name, pool): (_, Pool)| -> Contestant<'_, 3> {
-        let round = move || {
+    let enter = |(name, pool): (_, Pool)| {
+        contestant(name, move || {
             let ((sender, waits), cpu) = (mpsc::sync_channel(TASKS), process_cpu());
             for _ in 0..TASKS {
                 let (sender, sent) = (sender.clone(), Instant::now());
                 pool.execute(move || sender.send(sent.elapsed().as_secs_f64() * 1e6).unwrap());
                 thread::sleep(Duration::from_micros(500));
             }
-            let mut waits: Vec<f64> = waits.iter().take(TASKS).collect();
-            let cpu = (process_cpu() - cpu).as_secs_f64() * 1e6 / TASKS as f64;
-            [percentile(&mut waits, 0.5), percentile(&mut waits, 0.99), cpu]
-        };
-        (name, Box::new(round))
+            (Vec::from_iter(waits.iter().take(TASKS)), process_cpu() - cpu)
+        })
     };
-    let figures = medians(peers::all(4).into_iter().map(enter).collect());
-    for (name, figures) in ["wake-up p50", "wake-up p99", "CPU per task"].into_iter().zip(figures) {
+    let mut rows = [("wake-up p50", vec![]), ("wake-up p99", vec![]), ("CPU per task", vec![])];
+    for (name, rounds) in take_turns(ROUNDS, peers::all(4).into_iter().map(enter).collect()) {
+        let cpu: Duration = rounds.iter().map(|(_, cpu)| cpu).sum();
+        let mut waits: Vec<f64> = rounds.into_iter().flat_map(|(waits, _)| waits).collect();
+        let cpu = cpu.as_secs_f64() * 1e6 / waits.len() as f64;
+        let figures = [percentile(&mut waits, 0.5), percentile(&mut waits, 0.99), cpu];
+        rows.iter_mut().zip(figures).for_each(|((_, row), figure)| row.push((name, figure)));
+    }
+    for (name, figures) in rows {
         row(name, &figures);
     }
 }

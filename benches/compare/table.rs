@@ -4,15 +4,14 @@ use crate::load::wait_for_quiet;
 
 const ROUNDS: usize = 9;
 
-/// One round's figures; lower is better.
-pub type Round<'a, const N: usize> = Box<dyn FnMut() -> [f64; N] + 'a>;
-pub type Contestant<'a, const N: usize> = (&'static str, Round<'a, N>);
+/// A name, and one round of work. Lower figures are better.
+pub type Contestant<'a, Figure = f64> = (&'static str, Box<dyn FnMut() -> Figure + 'a>);
 
-pub fn contestant<'a>(
+pub fn contestant<'a, Figure>(
     name: &'static str,
-    mut round: impl FnMut() -> f64 + 'a,
-) -> Contestant<'a, 1> {
-    (name, Box::new(move || [round()]))
+    round: impl FnMut() -> Figure + 'a,
+) -> Contestant<'a, Figure> {
+    (name, Box::new(round))
 }
 
 pub fn percentile(values: &mut [f64], share: f64) -> f64 {
@@ -21,22 +20,23 @@ pub fn percentile(values: &mut [f64], share: f64) -> f64 {
 }
 
 /// After a round of warm-up, the contestants take turns, so that noise falls on all alike.
-pub fn medians<const N: usize>(
-    mut contestants: Vec<Contestant<'_, N>>,
-) -> [Vec<(&'static str, f64)>; N] {
-    let mut rounds = vec![Vec::new(); contestants.len()];
-    for _ in 0..=ROUNDS {
-        for ((_, round), figures) in contestants.iter_mut().zip(&mut rounds) {
+pub fn take_turns<Figure>(
+    rounds: usize,
+    mut contestants: Vec<Contestant<'_, Figure>>,
+) -> Vec<(&'static str, Vec<Figure>)> {
+    let mut results: Vec<_> = contestants.iter().map(|(name, _)| (*name, Vec::new())).collect();
+    for turn in 0..=rounds {
+        for ((_, round), (_, figures)) in contestants.iter_mut().zip(&mut results) {
             wait_for_quiet();
-            figures.push(round());
+            figures.extend(Some(round()).filter(|_| turn > 0));
         }
     }
-    std::array::from_fn(|figure| {
-        let median = |rounds: &Vec<[f64; N]>| {
-            percentile(&mut rounds[1..].iter().map(|round| round[figure]).collect::<Vec<_>>(), 0.5)
-        };
-        contestants.iter().map(|(name, _)| *name).zip(rounds.iter().map(median)).collect()
-    })
+    results
+}
+
+pub fn medians(contestants: Vec<Contestant<'_>>) -> Vec<(&'static str, f64)> {
+    let results = take_turns(ROUNDS, contestants).into_iter();
+    results.map(|(name, mut figures)| (name, percentile(&mut figures, 0.5))).collect()
 }
 
 pub fn heading(title: &str, unit: &str) {
@@ -63,9 +63,8 @@ pub fn row(shape: &str, figures: &[(&str, f64)]) -> f64 {
     ratio
 }
 
-pub fn race(shape: &str, contestants: Vec<Contestant<'_, 1>>) -> f64 {
-    let [figures] = medians(contestants);
-    row(shape, &figures)
+pub fn race(shape: &str, contestants: Vec<Contestant<'_>>) -> f64 {
+    row(shape, &medians(contestants))
 }
 
 pub fn summary(what: &str, ratios: &[f64]) {
