@@ -18,5 +18,6 @@ mod own_process;
 mod policies;
 mod resizing;
 mod shutdown;
+mod streams;
 #[path = "../support/mod.rs"]
 mod support;

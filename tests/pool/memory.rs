@@ -69,6 +69,28 @@ fn memory_follows_the_backlog() {
 }
 
 #[test]
+fn the_boxes_of_large_closures_are_given_back() {
+    fn queue<const BYTES: usize>(pool: &ThreadPoolExecutor, tasks: usize) {
+        let bytes = [0_u8; BYTES];
+        (0..tasks).for_each(|_| pool.execute(move || _ = black_box(bytes)).unwrap());
+    }
+    own_process(|| {
+        let pool = sized(1, 1, MANY).build().unwrap();
+        let held = hold(&pool);
+        let before = live_bytes();
+        queue::<20_000>(&pool, 500);
+        queue::<2_000>(&pool, 5_000);
+        let (last, task) = Held::task();
+        pool.execute(task).unwrap();
+        drop(held);
+        last.wait_until_started();
+        // The queue's own buffer, and the few boxes that wait to be used again.
+        assert!(live_bytes() - before < 20 * LIMIT, "{} bytes are kept", live_bytes() - before);
+        eventually("those are given back too", || live_bytes() - before < LIMIT);
+    });
+}
+
+#[test]
 fn cancelled_tasks_leave_nothing_behind_while_every_worker_is_stuck() {
     own_process(|| {
         let options: [fn(TaskBuilder<'_>, usize) -> TaskBuilder<'_>; 5] = [

@@ -57,7 +57,7 @@ fn no_lower_task_starts_once_a_higher_one_has_been_accepted() {
         let (lower, higher) =
             any_of(&[(Priority::Low, Priority::Normal), (Priority::Normal, Priority::High)]);
         let held = hold(&pool);
-        (0..4).for_each(|_| pool.task().priority(lower).execute(runs.task()).unwrap());
+        (0..6).for_each(|_| pool.task().priority(lower).execute(runs.task()).unwrap());
         drop(held);
         let seen = runs.clone();
         let urgent = pool.task().priority(higher).submit(move || seen.count()).unwrap();

@@ -116,6 +116,20 @@ pub const MUTATIONS: &[Mutation] = &[
         caught_by: "no_task_waits_behind_a_sprinter_that_meets_a_long_task",
     },
     Mutation {
+        fault: "the watcher goes on watching after the sprint has lapsed",
+        file: "scheduler/worker.rs",
+        from: "|| !sprint.is_run_by_other_than(worker.seat, now())",
+        to: "",
+        caught_by: "no_task_waits_behind_a_sprinter_that_meets_a_long_task",
+    },
+    Mutation {
+        fault: "a relay goes on whatever has happened",
+        file: "scheduler/relay.rs",
+        from: "|| front.is_unusual(self)",
+        to: "",
+        caught_by: "no_lower_task_starts_once_a_higher_one_has_been_accepted",
+    },
+    Mutation {
         fault: "the queue counts as watched after its watcher has got up",
         file: "scheduler/worker.rs",
         from: "Listed::Watching => {",
@@ -146,8 +160,8 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         fault: "a worker chooses although the back lane has another priority",
         file: "scheduler/planned.rs",
-        from: "|| !marks.has(level)",
-        to: "|| true",
+        from: "&& marks.levels() & !ready == 0",
+        to: "",
         caught_by: "no_lower_task_starts_once_a_higher_one_has_been_accepted",
     },
     Mutation {
