@@ -273,6 +273,11 @@ mod tests {
         for id in 0..20_000 {
             match random.u8(..8) {
                 0 => assert_eq!(lane.pop(), (!list.is_empty()).then(|| list.remove(0))),
+                4 if id % 2 == 0 => {
+                    let wanted = lane.gaps == 0 && list.first().is_some_and(|(id, _)| id % 3 > 0);
+                    let popped = lane.pop_in_place(|id, item| (id % 3 > 0).then_some((id, *item)));
+                    assert_eq!(popped, wanted.then(|| list.remove(0)));
+                }
                 1..=3 if !list.is_empty() => {
                     let (id, item) = list.remove(random.usize(..list.len()));
                     assert_eq!((lane.remove(id), lane.remove(id)), (Some(item), None));

@@ -79,6 +79,20 @@ fn a_tasks_options_show_in_its_span() {
 }
 
 #[test]
+fn a_pools_default_deadline_shows_in_a_tasks_span() {
+    own_process(|| {
+        let capture = Capture::install();
+        let pool = sized(1, 1, 4).start_deadline(DISTANT).build().unwrap();
+        pool.task().name("due").execute(|| ()).unwrap();
+        pool.close();
+        let due = capture.task("due");
+        assert_eq!(due.field("outcome"), "completed");
+        let start_by: f64 = due.field("start_deadline_seconds").parse().unwrap();
+        assert!(start_by > (DISTANT - PATIENCE).as_secs_f64());
+    });
+}
+
+#[test]
 fn pausing_and_turning_on_eager_growth_are_logged() {
     own_process(|| {
         let capture = Capture::install();

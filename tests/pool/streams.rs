@@ -51,14 +51,17 @@ fn each_is_counted_and_listed_while_it_runs() {
 }
 
 #[test]
-fn each_frees_its_place_for_the_next_submit() {
+fn each_frees_exactly_one_place() {
     let _guard = fail_if_hung();
     let pool = sized(1, 1, TASKS).build().unwrap();
-    run(&pool, |pool, _| pool.try_execute(|| ()).unwrap());
+    run(&pool, |pool, _| {
+        pool.try_execute(|| ()).unwrap();
+        pool.try_execute(|| ()).unwrap_err();
+    });
     eventually("the queue drains", || pool.stats().completed > TASKS as u64);
     pool.close();
     let stats = pool.stats();
-    assert_eq!((stats.completed, stats.rejected.total()), (2 * TASKS as u64 + 1, 0));
+    assert_eq!((stats.completed, stats.failed.total()), (2 * TASKS as u64 + 1, 0));
 }
 
 #[test]
