@@ -107,6 +107,7 @@ impl std::fmt::Debug for OffloadError {
 /// Called by the code that `#[offload]` writes.
 #[doc(hidden)]
 pub fn __offload_pool(pool: &'static str) -> Result<ThreadPoolExecutor, OffloadError> {
-    let pools = Pools::installed().ok_or(OffloadError::NotInstalled)?;
+    let installed = INSTALLED.read();
+    let pools = installed.as_ref().ok_or(OffloadError::NotInstalled)?;
     pools.get(pool).ok_or_else(|| OffloadError::UnknownPool { pool, known: pools.names() })
 }
