@@ -12,7 +12,8 @@ const GROWTH: usize = 64;
 /// How far ahead of a push or a pop its cache lines are asked for.
 const AHEAD_BYTES: usize = 1024;
 
-/// Ids rise from front to back. A removed entry leaves a gap, but never at the front.
+/// Ids rise from front to back; a lane that is only popped has `()` for them. A removed entry leaves
+/// a gap, but never at the front.
 pub(crate) struct Lane<T, Id = u64> {
     /// Those outside `head..tail` are empty.
     slots: Vec<Slot<T, Id>>,

@@ -1,4 +1,4 @@
-//! The shortest way from one task to the next, for *bare* tasks: no handle, and no option but a name.
+//! The shortest way from one task to the next, for *bare* tasks, which own only their closure.
 //!
 //! A relay does what `Front::finish` and `Front::start` do, less the steps that undo each other. The
 //! thread stays active, its frame is used again, and only the closure leaves the lane. At anything

@@ -75,7 +75,7 @@ pub(super) struct Back {
 
     /// Workers without a task that will look at the queue again before they sleep.
     pub searching: usize,
-    /// A sleeper will look at the queue in a moment, by its own timer.
+    /// A sleeper will look at the queue, by its own timer, a moment after the sprint has lapsed.
     pub watched: bool,
     /// A stack: waking the latest first lets the others reach their keep-alive.
     pub sleepers: Vec<Arc<Sleeper>>,

@@ -148,6 +148,7 @@ impl Scheduler {
             drop(front);
             worker.pace.start_task(at);
             last = if may_relay && let Some(closure) = job.bare_closure() {
+                // It leaves the job owning nothing, so that may be dropped under the lock.
                 self.relay(seat, &mut worker.pace, closure)
             } else {
                 let promise = self.run(job, waited);
@@ -248,7 +249,7 @@ impl Locked<'_> {
         }
     }
 
-    /// Nothing can start: search for a moment, then sleep, and retire after the keep-alive.
+    /// Nothing can start: search for a moment if that has been paying, then sleep, and retire after the keep-alive.
     fn rest(&mut self, worker: &mut Worker) -> Step {
         if worker.idle_since.is_none()
             && self.back.searching < MOST_SEARCHERS

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Key, Label, Plan, Priority, Trace};
 
-/// The common sets of options need no allocation, which would cost more than the rest of a task.
+/// The common sets of options need no box of their own, which would cost more than the rest of a task.
 #[repr(u32)]
 pub(crate) enum Extras {
     Bare(Label, Priority),

@@ -2,7 +2,6 @@
 
 use std::panic::Location;
 
-use tracing::dispatcher::DefaultGuard;
 use tracing::field::Empty;
 use tracing::level_filters::LevelFilter;
 use tracing::subscriber::NoSubscriber;
@@ -68,14 +67,14 @@ impl Trace {
 
     /// Runs `task` in the span, then closes it. `start_by` is the deadline, counted like `waited`.
     pub fn run(
-        mut self,
+        self,
         waited: u64,
         start_by: Option<u64>,
         task: impl FnOnce() -> Option<Box<Fault>>,
     ) -> Option<Box<Fault>> {
         let seconds = |nanos| nanos as f64 / 1e9;
-        let _dispatch = self.set_dispatch();
         let in_span = |task: &mut dyn FnMut()| {
+            let _dispatch = dispatcher::set_default(&self.dispatch);
             let _context = self.otel.attach();
             let _stand_in = StandIn::enter(&self.dispatch, &self.parent);
             self.span.record("queue_wait_seconds", seconds(waited));
@@ -97,25 +96,14 @@ impl Trace {
             }
             Some(Fault { message, .. }) => self.record_outcome("failed", Some(message)),
         }
-        self.close_spans();
+        // It may hold the last reference to the subscriber.
+        dispose(self);
         fault
     }
 
     pub fn end_unrun(self, outcome: &'static str) {
         self.record_outcome(outcome, None);
-    }
-
-    fn set_dispatch(&self) -> Option<DefaultGuard> {
-        // This panics inside a scoped subscriber's callback, which may have cancelled the task.
-        contain(|| dispatcher::set_default(&self.dispatch))
-    }
-
-    /// The registry closes a span's parent through the thread's dispatcher, so it must be ours.
-    fn close_spans(&mut self) {
-        // One at a time: a layer that panicked closing both at once would abort the process.
-        for span in [&mut self.span, &mut self.parent] {
-            dispose(std::mem::replace(span, Span::none()));
-        }
+        dispose(self);
     }
 
     fn record_outcome(&self, outcome: &'static str, error: Option<&str>) {
@@ -130,10 +118,13 @@ impl Trace {
 }
 
 impl Drop for Trace {
+    /// The registry closes a span's parent through the thread's dispatcher, so it must be ours.
     fn drop(&mut self) {
-        if !(self.span.is_disabled() && self.parent.is_disabled()) {
-            let _dispatch = self.set_dispatch();
-            self.close_spans();
+        // This panics inside a scoped subscriber's callback, which may have cancelled the task.
+        let _dispatch = contain(|| dispatcher::set_default(&self.dispatch));
+        // One at a time: a layer that panicked closing both at once would abort the process.
+        for span in [&mut self.span, &mut self.parent] {
+            dispose(std::mem::replace(span, Span::none()));
         }
     }
 }

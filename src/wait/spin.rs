@@ -52,9 +52,6 @@ pub(crate) fn skips_spin(purpose: SpinFor) -> bool {
 
 /// Whether `ready` came true while spinning.
 pub(crate) fn spin_until(purpose: SpinFor, mut ready: impl FnMut() -> bool) -> bool {
-    if cfg!(crewpool_model) {
-        return ready();
-    }
     if skips_spin(purpose) {
         return false;
     }
@@ -110,6 +107,9 @@ pub(crate) fn lock_in_runs<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// About how long `ready` took to come true, if it did.
 fn spin(purpose: SpinFor, ready: &mut impl FnMut() -> bool) -> Option<u64> {
+    if cfg!(crewpool_model) {
+        return ready().then_some(0);
+    }
     let (start, mut spun) = (now(), 0);
     while !ready() {
         spun = now().saturating_sub(start);

@@ -1,6 +1,7 @@
 //! Subscribers that panic or call back into the pool.
 
 use std::cell::Cell;
+use std::hint::black_box;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
@@ -14,7 +15,9 @@ use tracing_subscriber::registry;
 
 use crate::capture::Capture;
 use crate::own_process::own_process;
-use crate::support::{Log, assert_unharmed, eventually, hold, one_thread, panic_quietly};
+use crate::support::{
+    Log, OnDrop, PATIENCE, assert_unharmed, eventually, hold, one_thread, panic_quietly,
+};
 
 /// Passes the name of each callback to its hook.
 struct Hooked<F>(F);
@@ -103,6 +106,38 @@ fn a_subscriber_that_panics_closing_a_task_and_its_request_does_not_abort() {
         let handle = info_span!("request").in_scope(|| pool.submit(|| 42).unwrap());
         drop(held);
         assert_eq!(handle.join().unwrap(), 42);
+    });
+}
+
+#[test]
+fn a_subscriber_that_panics_when_its_last_task_drops_it_costs_no_task() {
+    own_process(|| {
+        let pool = one_thread("io", 2).build().unwrap();
+        let held = hold(&pool);
+        let [ran, cancelled] = [(); 2].map(|()| {
+            let destructor = OnDrop::new(panic_quietly);
+            let subscriber = registry().with(Hooked(move |_: &str| _ = black_box(&destructor)));
+            tracing::subscriber::with_default(subscriber, || pool.submit(|| 42).unwrap())
+        });
+        assert!(cancelled.cancel() && cancelled.is_finished());
+        drop(held);
+        assert!(ran.wait_timeout(PATIENCE));
+        assert_eq!(ran.join().unwrap(), 42);
+        assert_unharmed(&pool);
+    });
+}
+
+#[test]
+fn a_task_that_leaves_another_subscriber_set_still_closes_its_spans() {
+    own_process(|| {
+        let capture = Capture::install();
+        let pool = one_thread("io", 1).build().unwrap();
+        let held = hold(&pool);
+        let task = || std::mem::forget(tracing::subscriber::set_default(registry()));
+        let handle = info_span!("request").in_scope(|| pool.submit(task).unwrap());
+        drop(held);
+        handle.join().unwrap();
+        assert_eq!(capture.open(), [""; 0]);
     });
 }
 
