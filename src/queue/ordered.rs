@@ -1,7 +1,5 @@
 //! The queued tasks that have a priority, a key or a deadline.
 
-use std::collections::hash_map::Entry;
-
 use rustc_hash::FxHashMap;
 
 use super::Lane;
@@ -61,6 +59,7 @@ impl Turns {
         }
     }
 
+    #[inline(always)]
     fn remove(&mut self, id: u64, priority: Priority) {
         let waiting = self.waiting_at(priority);
         waiting.remove(id);
@@ -186,6 +185,7 @@ impl Ordered {
         Self::turns(&mut self.keys, key, holder);
     }
 
+    #[inline(always)]
     fn turns(keys: &mut FxHashMap<Key, Turns>, key: Key, holder: Holder) -> &mut Turns {
         keys.entry(key).or_insert_with(|| Turns {
             holder,
@@ -197,18 +197,21 @@ impl Ordered {
 
     /// Passes the key to the next task in line, or forgets it.
     pub fn release(&mut self, key: Key) {
-        let Entry::Occupied(mut turns) = self.keys.entry(key) else { return };
-        let holder = turns.get().holder;
-        if let Some(at) = self.callers.iter().position(|&caller| Holder::Caller(caller) == holder) {
+        let Some(turns) = self.keys.get_mut(&key) else { return };
+        if let Holder::Caller(thread) = turns.holder
+            && let Some(at) = self.callers.iter().position(|&caller| caller == thread)
+        {
             self.callers.swap_remove(at);
         }
-        self.moved.extend(std::mem::take(&mut turns.get_mut().is_watched).then_some(key));
-        let Some((id, priority)) = turns.get().oldest() else {
-            turns.remove();
+        if std::mem::take(&mut turns.is_watched) {
+            self.moved.push(key);
+        }
+        let Some((id, priority)) = turns.oldest() else {
+            self.keys.remove(&key);
             return;
         };
-        turns.get_mut().holder = Holder::Task(id);
-        turns.get_mut().remove(id, priority);
+        turns.holder = Holder::Task(id);
+        turns.remove(id, priority);
         self.held[priority as usize].move_to(id, &mut self.ready[priority as usize]);
     }
 

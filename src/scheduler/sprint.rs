@@ -14,7 +14,6 @@ const LAP_TASKS: u64 = if cfg!(crewpool_model) { 2 } else { 32 };
 /// A lap of tasks that run for 200 ns each. Above that, a second worker gains more than it costs.
 /// The time between tasks is left out, since waking that second worker is what makes it long.
 const BRISK_LAP_NANOS: u64 = 200 * LAP_TASKS;
-const CHOOSING_NANOS: u64 = 100;
 /// Outlasts the context switch of a watcher that wakes on the sprinter's own core.
 const SPRINT_NANOS: u64 = 25_000;
 pub(super) const WATCH_EVERY: Duration = Duration::from_micros(50);
@@ -65,12 +64,6 @@ impl Pace {
     #[inline(always)]
     pub fn relay(&mut self) {
         self.tasks += 1;
-    }
-
-    /// Choosing is timed with the task, to save reading the clock, and must not make it look long.
-    #[inline(always)]
-    pub fn allow_for_choosing(&mut self) {
-        self.ran = self.ran.saturating_sub(CHOOSING_NANOS);
     }
 
     /// Whether the running task completes a lap.

@@ -134,8 +134,10 @@ impl Scheduler {
             let id = if !front.is_unusual(self) && !front.lane.is_empty() {
                 front.lane.pop_into(&mut next)
             } else if front.must_choose && !front.attention && front.can_choose(self.marks(), at) {
-                worker.pace.allow_for_choosing();
-                front.choose(&mut next)
+                let id = front.choose(&mut next);
+                // Choosing takes long enough to make a short task look like a long one.
+                at = now();
+                id
             } else if let Some(refilled) = self.refill(front, &mut worker.pace) {
                 (front, at) = (refilled, now());
                 front.lane.pop_into(&mut next)
