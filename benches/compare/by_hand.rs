@@ -12,7 +12,7 @@ use tracing::field::Empty;
 use crate::dispatch::{SHAPES, TASKS, ours, shape};
 use crate::load::Tally;
 use crate::peers::{self, Pool, each};
-use crate::table::{contestant, heading, race, summary};
+use crate::table::{close_race, contestant, heading, race, summary};
 
 /// What a careful user adds to another pool to get crewpool's main metrics.
 struct Meters {
@@ -121,7 +121,7 @@ fn option(
             peer => by_hand(peer, tally, id),
         })
     };
-    race(name, each(2, round));
+    close_race(name, each(2, round));
 }
 
 pub fn options() {
@@ -183,5 +183,5 @@ pub fn traced() {
             began
         })
     };
-    race("traced, peers by hand", each(2, round));
+    close_race("traced, peers by hand", each(2, round));
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use crate::load::{Tally, beside, compute};
 use crate::peers::{self, Pool, each};
-use crate::table::{Contestant, contestant, heading, medians, race, row, summary};
+use crate::table::{Contestant, ROUNDS, contestant, heading, medians, race, row, summary};
 
 pub const TASKS: u64 = 240_000;
 /// Producers and workers.
@@ -104,7 +104,7 @@ pub fn lengths() {
                 let tally = Tally::new();
                 tally.burst(workers as u64, tasks, |id| task(tally, id))
             }));
-            let mut figures = medians(contestants);
+            let mut figures = medians(ROUNDS, contestants);
             let over = 100.0 * (figures[0].1 / figures.pop().unwrap().1 - 1.0);
             row(
                 &format!(

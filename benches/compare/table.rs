@@ -2,7 +2,7 @@
 
 use crate::load::wait_for_quiet;
 
-const ROUNDS: usize = 9;
+pub const ROUNDS: usize = 9;
 
 /// A name, and one round of work. Lower figures are better.
 pub type Contestant<'a, Figure = f64> = (&'static str, Box<dyn FnMut() -> Figure + 'a>);
@@ -34,8 +34,8 @@ pub fn take_turns<Figure>(
     results
 }
 
-pub fn medians(contestants: Vec<Contestant<'_>>) -> Vec<(&'static str, f64)> {
-    let results = take_turns(ROUNDS, contestants).into_iter();
+pub fn medians(rounds: usize, contestants: Vec<Contestant<'_>>) -> Vec<(&'static str, f64)> {
+    let results = take_turns(rounds, contestants).into_iter();
     results.map(|(name, mut figures)| (name, percentile(&mut figures, 0.5))).collect()
 }
 
@@ -64,7 +64,12 @@ pub fn row(shape: &str, figures: &[(&str, f64)]) -> f64 {
 }
 
 pub fn race(shape: &str, contestants: Vec<Contestant<'_>>) -> f64 {
-    row(shape, &medians(contestants))
+    row(shape, &medians(ROUNDS, contestants))
+}
+
+/// For pools that are about level, where the best of seven noisy medians would otherwise be luck.
+pub fn close_race(shape: &str, contestants: Vec<Contestant<'_>>) {
+    row(shape, &medians(3 * ROUNDS, contestants));
 }
 
 pub fn summary(what: &str, ratios: &[f64]) {
