@@ -14,8 +14,34 @@ const WATCHED: u8 = 1 << 7;
 /// A latch has at most one future. Threads are known by their waker's address.
 const THE_FUTURE: usize = 0;
 
-/// One word, since every task with a handle has a latch and few are ever watched.
-type Watchers = ThinVec<(usize, Waker)>;
+/// Small, since every task with a handle has a latch. Awaiting one allocates nothing.
+#[derive(Default)]
+struct Watchers {
+    future: Option<Waker>,
+    others: ThinVec<(usize, Waker)>,
+}
+
+impl Watchers {
+    fn insert(&mut self, watcher: usize, waker: Waker) {
+        if watcher == THE_FUTURE && self.future.is_none() {
+            self.future = Some(waker);
+        } else {
+            self.others.push((watcher, waker));
+        }
+    }
+
+    fn remove(&mut self, watcher: usize) -> Option<Waker> {
+        if watcher == THE_FUTURE {
+            return self.future.take();
+        }
+        let at = self.others.iter().position(|(id, _)| *id == watcher)?;
+        Some(self.others.swap_remove(at).1)
+    }
+
+    fn into_list(self) -> impl Iterator<Item = (usize, Waker)> {
+        self.future.map(|waker| (THE_FUTURE, waker)).into_iter().chain(self.others)
+    }
+}
 
 #[derive(Default)]
 pub(crate) struct Latch {
@@ -30,17 +56,21 @@ pub(crate) struct Wakeups(Watchers);
 
 impl Wakeups {
     pub fn add(&mut self, more: Self) {
-        if self.is_empty() { *self = more } else { self.0.extend(more.0) }
+        if self.is_empty() {
+            *self = more
+        } else {
+            more.0.into_list().for_each(|(watcher, waker)| self.0.insert(watcher, waker))
+        }
     }
 
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.0.future.is_none() && self.0.others.is_empty()
     }
 
     #[inline]
     pub fn wake(self) {
-        for (_, waker) in self.0 {
+        for (_, waker) in self.0.into_list() {
             contain(|| waker.wake());
         }
     }
@@ -88,15 +118,12 @@ impl Latch {
     fn watch(&self, watcher: usize, waker: &Waker) {
         let waker = waker.clone();
         self.unwatch(watcher);
-        self.watchers.lock().push((watcher, waker));
+        self.watchers.lock().insert(watcher, waker);
         self.mark(WATCHED);
     }
 
     fn unwatch(&self, watcher: usize) {
-        let mut watchers = self.watchers.lock();
-        let old =
-            watchers.iter().position(|(id, _)| *id == watcher).map(|at| watchers.swap_remove(at));
-        drop(watchers);
+        let old = self.watchers.lock().remove(watcher);
         dispose(old);
     }
 }
