@@ -279,11 +279,10 @@ impl<T> BlockingQueue<T> {
             } else if let Some(front) = front {
                 return self.wait_to_put(item, limit, front, back);
             }
-            let capacity = self.capacity as u64;
-            let quarter_free = (back.pushed + capacity / 4 + 1).saturating_sub(capacity);
+            let pushed = back.pushed;
             let is_first = back.putters.is_empty() && self.capacity > 0;
             drop(back);
-            if !(is_first && spin_until(SpinFor::Room, || self.ends.freed() >= quarter_free)) {
+            if !(is_first && self.ends.spin_for_room(pushed, self.capacity as u64)) {
                 // With the front locked too, no taker can make room unseen.
                 front = Some(self.ends.front());
             }

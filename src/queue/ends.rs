@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crossbeam_utils::CachePadded;
 
 use crate::sync::{AtomicBool, AtomicU64, Mutex, MutexGuard};
-use crate::wait::lock_in_runs;
+use crate::wait::{SpinFor, lock_in_runs, spin_until};
 
 /// Whoever needs both locks takes the front first.
 pub(crate) struct Ends<F, B> {
@@ -59,6 +59,13 @@ impl<F, B> Ends<F, B> {
     #[inline]
     pub fn freed(&self) -> u64 {
         self.freed.load(Acquire)
+    }
+
+    /// For a producer who found all `places` taken after `pushed` items: spins until a quarter are
+    /// free, so that it can push a few in a row. Returns whether they were.
+    pub fn spin_for_room(&self, pushed: u64, places: u64) -> bool {
+        let quarter_free = pushed.saturating_sub(places - places.div_ceil(4));
+        spin_until(SpinFor::Room, || self.freed() >= quarter_free)
     }
 
     /// Call with the front locked, which is why a plain store will do.

@@ -15,7 +15,7 @@ use crate::queue::Holder;
 use crate::stats::{Remedy, Shortage};
 use crate::sync::{MutexGuard, nanos, now, thread};
 use crate::task::{Job, JoinErrorKind, Plan};
-use crate::wait::{Handoff, Limit, SpinFor, spin_until};
+use crate::wait::{Handoff, Limit};
 
 /// What the submitter will put up with if there is no room.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -132,10 +132,9 @@ impl Scheduler {
             let is_ordinary_caller = !nested::is_inside_a_task_of(self);
             match remedy {
                 Remedy::Block if patience != Patience::Async && is_ordinary_caller => {
-                    let places = back.gate.places;
-                    let quarter_free = back.admitted.saturating_sub(places - places.div_ceil(4));
+                    let (admitted, places) = (back.admitted, back.gate.places);
                     drop(back);
-                    spin_until(SpinFor::Room, || self.ends.freed() >= quarter_free);
+                    self.ends.spin_for_room(admitted, places);
                     attempt.waited_for = Some(Shortage::Saturated);
                     job.accepted = now();
                     back = self.ends.back();

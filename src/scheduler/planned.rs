@@ -136,6 +136,7 @@ impl Front {
     #[inline(always)]
     fn choose_level(&mut self) -> Option<Priority> {
         let (ready, passes) = (self.ready_levels(), &mut self.passed_over);
+        // The same answer as below, sooner, for a pool that has keys or deadlines but no priorities.
         if ready == Marks::PLAIN.0 {
             *passes = [0; 3];
             return Some(Priority::Normal);

@@ -39,6 +39,7 @@ impl Scheduler {
             if closure.is_boxed() {
                 self.return_shell(closure);
             }
+            // Not `end_task`: a `TaskEnd` would be built in memory for every task.
             let (at_once, ended) = (self.ends.try_front(), now());
             let Some(mut front) = at_once else { return TaskEnd { at_once, ended, promise: None } };
             if pace.is_last_of_lap()

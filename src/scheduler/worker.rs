@@ -251,7 +251,8 @@ impl Locked<'_> {
         }
     }
 
-    /// Nothing can start: search for a moment if that has been paying, then sleep, and retire after the keep-alive.
+    /// Nothing can start: search for a moment if that has been paying, then sleep, and retire after
+    /// the keep-alive.
     fn rest(&mut self, worker: &mut Worker) -> Step {
         if worker.idle_since.is_none()
             && self.back.searching < MOST_SEARCHERS

@@ -52,7 +52,7 @@ impl Closure {
     }
 
     #[inline(always)]
-    pub fn spent() -> Self {
+    fn spent() -> Self {
         Self(smallbox!(Spent))
     }
 

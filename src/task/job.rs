@@ -85,17 +85,11 @@ impl Job {
         matches!(self.extras, Extras::Bare(_, Priority::Normal)) || self.plan() == Plan::default()
     }
 
-    /// Whether its closure is all that it owns.
-    #[inline(always)]
-    pub fn is_bare(&self) -> bool {
-        matches!(self, Self { extras: Extras::Bare(..), work: Work::Detached(_), .. })
-    }
-
+    /// Its closure, if that is all that it owns.
     #[inline(always)]
     pub fn bare_closure(&mut self) -> Option<&mut Closure> {
-        let is_bare = self.is_bare();
-        match &mut self.work {
-            Work::Detached(closure) if is_bare => Some(closure),
+        match self {
+            Self { extras: Extras::Bare(..), work: Work::Detached(closure), .. } => Some(closure),
             _ => None,
         }
     }

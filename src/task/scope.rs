@@ -60,9 +60,8 @@ pub(crate) struct TaskScope(Option<Arc<dyn Promised>>, Option<u64>);
 
 impl TaskScope {
     #[inline]
-    pub fn enter(promise: Option<Arc<dyn Promised>>, deadline: Option<u64>) -> Self {
+    pub fn enter(mut promise: Option<Arc<dyn Promised>>, deadline: Option<u64>) -> Self {
         // Unlike `swap`, `replace` keeps both values in registers.
-        let mut promise = promise;
         let deadline = with_scope(|scope| {
             promise = std::mem::replace(&mut scope.promise, promise.take());
             std::mem::replace(&mut scope.deadline, deadline)

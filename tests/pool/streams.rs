@@ -26,6 +26,7 @@ fn run(
     let queue = |n| {
         let (name, shared) = (NAMES[n % 3], shared.clone());
         let task = move || shared.0(&shared.1, n);
+        // Two call sites, so that neighbours differ in their line.
         let line = match n % 2 {
             0 => submit(pool, name, task),
             _ => submit(pool, name, task),
