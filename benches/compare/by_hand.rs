@@ -16,23 +16,23 @@ use crate::table::{close_race, contestant, heading, race, summary};
 
 /// What a careful user adds to another pool to get crewpool's main metrics.
 struct Meters {
-    accepted: metrics::Counter,
-    completed: metrics::Counter,
-    queued: metrics::Gauge,
-    active: metrics::Gauge,
-    wait: metrics::Histogram,
-    run: metrics::Histogram,
+    accepted: crewpool::metrics::Counter,
+    completed: crewpool::metrics::Counter,
+    queued: crewpool::metrics::Gauge,
+    active: crewpool::metrics::Gauge,
+    wait: crewpool::metrics::Histogram,
+    run: crewpool::metrics::Histogram,
 }
 
 impl Meters {
     fn new() -> &'static Self {
         Box::leak(Box::new(Self {
-            accepted: metrics::counter!("peer_accepted_total"),
-            completed: metrics::counter!("peer_completed_total"),
-            queued: metrics::gauge!("peer_queued"),
-            active: metrics::gauge!("peer_active"),
-            wait: metrics::histogram!("peer_wait_seconds"),
-            run: metrics::histogram!("peer_run_seconds"),
+            accepted: crewpool::metrics::counter!("peer_accepted_total"),
+            completed: crewpool::metrics::counter!("peer_completed_total"),
+            queued: crewpool::metrics::gauge!("peer_queued"),
+            active: crewpool::metrics::gauge!("peer_active"),
+            wait: crewpool::metrics::histogram!("peer_wait_seconds"),
+            run: crewpool::metrics::histogram!("peer_run_seconds"),
         }))
     }
 

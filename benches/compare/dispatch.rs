@@ -58,7 +58,7 @@ pub fn jdk() {
             .args([
                 "-XX:+UseParallelGC",
                 "-Xms1g",
-                concat!(env!("CARGO_MANIFEST_DIR"), "/benches/compare/Dispatch.java"),
+                concat!(env!("CARGO_MANIFEST_DIR"), "/compare/Dispatch.java"),
             ])
             .args([producers, workers as u64, TASKS].map(|n| n.to_string()))
             .stdin(Stdio::piped())

@@ -1,7 +1,7 @@
 //! crewpool, with its recorder installed and every task timed, against pools that measure nothing.
 //!
-//! `cargo bench --bench compare --features macros` prints every table; name sections after `--` to
-//! run only those.
+//! `cargo bench -p crewpool-benches --bench compare` prints every table; name sections after `--`
+//! to run only those.
 
 mod bounded;
 mod by_hand;

@@ -45,11 +45,9 @@ pub fn handles() {
             each(workers, |pool, _| batches(|id| pool.submit(move || id), await_all)),
         );
     }
-    #[cfg(feature = "macros")]
     offloaded();
 }
 
-#[cfg(feature = "macros")]
 fn offloaded() {
     #[crewpool::offload("offloaded")]
     fn echo(id: u64) -> u64 {

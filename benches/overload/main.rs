@@ -1,6 +1,7 @@
 //! Useful work under twice the load that a pool can bear, and beside a key that is always busy.
 //!
-//! `cargo bench --bench overload` runs both sections; name one after `--` to run only that.
+//! `cargo bench -p crewpool-benches --bench overload` runs both sections; name one after `--` to run
+//! only that.
 
 mod goodput;
 mod hot_key;

@@ -1,6 +1,7 @@
 //! Nothing piles up with use, and costs grow no faster than the work. Needs Linux.
 //!
-//! `cargo bench --bench scale` runs every section; name some after `--` to run only those.
+//! `cargo bench -p crewpool-benches --bench scale` runs every section; name some after `--` to run
+//! only those.
 
 mod footprint;
 mod growth;

@@ -1,7 +1,7 @@
 //! Runs tasks on far more threads than cores, through resizing, pauses, panics, cancellation, reloads
 //! and scrapes. Needs Linux.
 //!
-//! `cargo bench --bench soak` lasts 20 minutes; `cargo bench --bench soak -- 30s` is a short one. It
+//! `cargo bench -p crewpool-benches --bench soak` lasts 20 minutes; add `-- 30s` for a short run. It
 //! fails if a task is lost or ends twice, a handle hangs, a scraped counter differs from its own
 //! tally, or memory, threads or file descriptors have grown since the warm-up.
 
