@@ -66,7 +66,7 @@ pub use task::{
     Cancelled, ErrorMode, FailureCause, JoinError, JoinErrorKind, PlainResults, Priority,
     ReportErrors, TaskFailure, TaskInfo, Unclaimed, is_cancelled, is_past_deadline, sleep,
 };
-pub use telemetry::publish_metrics;
+pub use telemetry::{publish_metrics, render_metrics};
 
 /// Compiles and runs the manual's Rust blocks.
 #[cfg(all(doctest, feature = "prometheus", feature = "macros", feature = "opentelemetry"))]

@@ -8,9 +8,7 @@ mod window;
 
 pub use counts::{Dropped, Failed, Rejections};
 pub(crate) use counts::{Remedy, Shortage};
-#[cfg(feature = "prometheus")]
-pub(crate) use histogram::BUCKET_BOUNDS;
-pub(crate) use histogram::{Histogram, Timings};
+pub(crate) use histogram::{BUCKET_BOUNDS, Histogram, Timings};
 pub use running::{RunningTask, Saturation};
 pub(crate) use snapshot::Snapshot;
 pub use snapshot::{PoolState, Stats};

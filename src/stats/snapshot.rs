@@ -133,7 +133,7 @@ impl Stats {
 }
 
 /// The stats and the histograms of the same instant.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Snapshot {
     pub stats: Stats,
     /// Every finished task since the pool was built, by `task` label.

@@ -1,16 +1,29 @@
-//! Turns the pools' snapshots into metrics. Workers never call the `metrics` facade.
+//! Turns the pools' snapshots into metrics. Workers never call a metrics library.
+//!
+//! `catalogue` defines the metrics, `reading` computes their series for one pool name, and
+//! `registry` knows the pools. `families` is the snapshot that a scrape reads. `deltas`, `facade`
+//! and `publisher` serve the `metrics` crate, which cannot ask for values and must be sent them.
 
 mod catalogue;
+mod deltas;
+mod facade;
+mod families;
 mod monitor;
+mod pool;
 mod publisher;
+mod reading;
 mod registry;
+mod text;
 
 #[cfg(feature = "prometheus")]
-pub(crate) use catalogue::{bucket_bounds, histogram_names, metric_names};
-pub(crate) use monitor::{ensure_monitor, register};
+pub(crate) use catalogue::{Kind, METRICS};
 #[cfg(feature = "prometheus")]
-pub(crate) use publisher::between_publishes;
+pub(crate) use facade::install_and_bypass;
+#[cfg(feature = "prometheus")]
+pub(crate) use families::bucket_bounds;
+pub(crate) use monitor::ensure_monitor;
+pub use publisher::publish_metrics;
+pub(crate) use publisher::{publish_pool, register};
 #[cfg(feature = "prometheus")]
 pub(crate) use registry::live_pools;
-pub use registry::publish_metrics;
-pub(crate) use registry::publish_pool;
+pub use text::render_metrics;

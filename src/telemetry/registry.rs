@@ -1,98 +1,156 @@
-//! The process's pools, grouped by name, since namesakes share their series.
+//! The process's pools, grouped by name. No user code runs under these locks.
 
-use std::cell::Cell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
+use std::thread::{self, ThreadId};
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::publisher::{Occasion, Series};
+use super::pool::{Borrowed, Pool};
+use super::reading::{Reading, Totals};
 use crate::scheduler::Scheduler;
-use crate::sync::{contain, dispose};
 
-/// A name is never forgotten: its counts must reach a recorder that is installed later.
-static NAMES: Mutex<BTreeMap<Arc<str>, Arc<Namesakes>>> = Mutex::new(BTreeMap::new());
+/// How many names keep their counts, for a late scrape or recorder, once their pools are gone.
+const MAX_CLOSED_NAMES: usize = 64;
+/// How long other threads leave a finished pool for its own thread's local recorder to read.
+const LOCAL_GRACE: Duration = Duration::from_secs(1);
 
-struct Namesakes {
-    /// Until they have terminated and been counted.
-    pools: Mutex<Vec<Arc<Scheduler>>>,
-    /// Held while the recorder runs, so that an older reading never overwrites a newer one.
-    series: Mutex<Series>,
+static REGISTRY: Mutex<Registry> =
+    Mutex::new(Registry { names: BTreeMap::new(), closed: VecDeque::new(), pools_built: 0 });
+
+struct Registry {
+    names: BTreeMap<Arc<str>, Group>,
+    /// The names whose last pool has gone, oldest first. Some may have a new pool.
+    closed: VecDeque<Arc<str>>,
+    pools_built: u64,
 }
 
-thread_local! {
-    static PUBLISHING: Cell<bool> = const { Cell::new(false) };
+/// The pools of one name.
+#[derive(Clone)]
+pub(super) struct Group(Arc<Mutex<Members>>);
+
+struct Members {
+    /// Oldest first.
+    pools: Vec<Member>,
+    totals: Totals,
 }
 
-pub(super) fn add(pool: &Arc<Scheduler>) {
-    let mut names = NAMES.lock();
-    let namesakes = names.entry(pool.name().clone()).or_insert_with(|| {
-        Arc::new(Namesakes {
-            pools: Mutex::default(),
-            series: Mutex::new(Series::new(pool.name())),
-        })
+struct Member {
+    id: u64,
+    pool: Pool,
+    /// The thread that built it, if that thread had a local recorder.
+    local_to: Option<ThreadId>,
+    seen_finished: Option<Instant>,
+}
+
+impl Member {
+    fn is_visible(&self) -> bool {
+        self.local_to.is_none_or(|thread| thread == thread::current().id())
+    }
+
+    fn can_retire(&mut self) -> bool {
+        self.pool.is_gone()
+            && (self.is_visible()
+                || self.seen_finished.get_or_insert_with(Instant::now).elapsed() > LOCAL_GRACE)
+    }
+}
+
+pub(super) fn add(pool: &Arc<Scheduler>, local_to: Option<ThreadId>) {
+    let mut registry = REGISTRY.lock();
+    registry.pools_built += 1;
+    let (id, name) = (registry.pools_built, pool.name());
+    let group = registry.names.entry(name.clone()).or_insert_with(|| {
+        let totals = Totals::new(id, name.clone());
+        Group(Arc::new(Mutex::new(Members { pools: Vec::new(), totals })))
     });
-    namesakes.pools.lock().push(pool.clone());
+    group.0.lock().pools.push(Member { id, pool: Pool::new(pool), local_to, seen_finished: None });
+}
+
+pub(super) fn group(name: &str) -> Option<Group> {
+    REGISTRY.lock().names.get(name).cloned()
+}
+
+/// By name.
+pub(super) fn groups() -> Vec<Group> {
+    REGISTRY.lock().names.values().cloned().collect()
+}
+
+pub(super) fn read_all() -> Vec<Reading> {
+    groups().iter().map(Group::read).collect()
+}
+
+/// Each pool on its own, leaving out those that belong to another thread's local recorder.
+pub(super) fn read_for_this_thread() -> Vec<Reading> {
+    let mut readings = Vec::new();
+    for group in groups() {
+        group.locked(|Members { pools, totals }, borrowed| {
+            for member in pools.iter_mut().filter(|member| member.is_visible()) {
+                let mut own = Totals::new(member.id, totals.name().clone());
+                readings.push(own.read(&[member.pool.snapshot(borrowed)]));
+            }
+        });
+    }
+    readings
 }
 
 /// By name, then by age. A terminated pool is listed for as long as anyone holds it.
 pub(crate) fn live_pools() -> Vec<Arc<Scheduler>> {
-    NAMES.lock().values().flat_map(|namesakes| namesakes.pools.lock().clone()).collect()
+    let mut pools = Vec::new();
+    for group in groups() {
+        pools.extend(group.0.lock().pools.iter().filter_map(|member| member.pool.upgrade()));
+    }
+    pools
 }
 
-/// Hands every pool's current numbers to the installed `metrics` recorder.
-///
-/// A change gets there within a second anyway. Call this just before your own `/metrics` route renders, so
-/// that the scrape is fresh. The bundled endpoint does it for you.
-///
-/// ```
-/// # use metrics_exporter_prometheus::PrometheusBuilder;
-/// let prometheus = PrometheusBuilder::new().install_recorder()?;
-/// let pool = crewpool::ThreadPoolExecutor::builder("mail").build()?;
-/// pool.submit(|| ())?.join()?;
-///
-/// crewpool::publish_metrics();
-/// assert!(prometheus.render().contains(r#"executor_completed_tasks_total{name="mail"} 1"#));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
-pub fn publish_metrics() {
-    publish_all(Occasion::Request);
-}
+impl Group {
+    pub fn len(&self) -> usize {
+        self.0.lock().pools.len()
+    }
 
-pub(super) fn publish_all(occasion: Occasion) {
-    let all: Vec<_> = NAMES.lock().values().cloned().collect();
-    all.iter().for_each(|namesakes| namesakes.publish(occasion));
-}
+    fn locked<R>(&self, work: impl FnOnce(&mut Members, &mut Borrowed) -> R) -> R {
+        let mut borrowed = Borrowed::new();
+        let mut members = self.0.lock();
+        let result = work(&mut members, &mut borrowed);
+        drop(members);
+        result
+    }
 
-pub(crate) fn publish_pool(name: &str) {
-    let namesakes = NAMES.lock().get(name).cloned();
-    namesakes.iter().for_each(|namesakes| namesakes.publish(Occasion::Request));
-}
+    pub fn read(&self) -> Reading {
+        self.locked(|Members { pools, totals }, borrowed| {
+            totals.read(&Vec::from_iter(
+                pools.iter_mut().map(|member| member.pool.snapshot(borrowed)),
+            ))
+        })
+    }
 
-impl Namesakes {
-    fn publish(&self, occasion: Occasion) {
-        // A recorder that builds a pool or publishes is already in the middle of this.
-        if PUBLISHING.replace(true) {
-            return;
-        }
-        let mut series = self.series.lock();
-        let pools = self.pools.lock().clone();
-        let mut snapshots = Vec::new();
-        for pool in &pools {
-            // While anyone but the two lists holds it, even a terminated pool can count a refusal.
-            if pool.is_terminated() && Arc::strong_count(pool) == 2 {
-                series.retire(&pool.snapshot());
-                self.pools.lock().retain(|other| !Arc::ptr_eq(other, pool));
-            } else {
-                snapshots.push(pool.snapshot());
-            }
-        }
-        contain(|| {
-            metrics::with_recorder(|recorder| series.publish(recorder, &snapshots, occasion))
+    /// Lets go of the terminated pools, and keeps only the counts of those that are then gone.
+    pub fn retire_finished(&self) {
+        self.locked(|Members { pools, .. }, borrowed| {
+            pools.iter_mut().for_each(|member| member.pool.release_if_terminated(borrowed));
         });
-        drop(series);
-        PUBLISHING.set(false);
-        // The last reference drops the pool's hooks.
-        pools.into_iter().for_each(dispose);
+        let closed = self.locked(|Members { pools, totals }, borrowed| {
+            let had_pools = !pools.is_empty();
+            for mut member in pools.extract_if(.., Member::can_retire) {
+                totals.retire(member.pool.snapshot(borrowed));
+            }
+            (had_pools && pools.is_empty()).then(|| totals.name().clone())
+        });
+        if let Some(name) = closed {
+            REGISTRY.lock().note_closed(&name);
+        }
+    }
+}
+
+impl Registry {
+    fn note_closed(&mut self, name: &Arc<str>) {
+        self.closed.retain(|closed| closed != name);
+        self.closed.push_back(name.clone());
+        if self.closed.len() > MAX_CLOSED_NAMES
+            && let Some(oldest) = self.closed.pop_front()
+            && self.names.get(&oldest).is_some_and(|group| group.len() == 0)
+        {
+            self.names.remove(&oldest);
+        }
     }
 }

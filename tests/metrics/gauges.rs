@@ -50,7 +50,14 @@ fn gauges_follow_a_pool_through_its_life() {
             .collect();
         assert!(gauges.contains(&"executor_pool_max_threads"));
         for gauge in gauges {
-            assert_eq!(scrape.sum(gauge, &[]), 0.0, "{gauge} of a terminated pool");
+            // The sizes stay, so that `remaining == 0` and `active >= max` do not hold for ever.
+            let expected = match gauge {
+                "executor_pool_core_threads" => 2.0,
+                "executor_pool_max_threads" => 7.0,
+                "executor_queue_capacity_tasks" | "executor_queue_remaining_tasks" => 8.0,
+                _ => 0.0,
+            };
+            assert_eq!(scrape.sum(gauge, &[]), expected, "{gauge} of a terminated pool");
         }
         scrape.expect("io", &[("completed_tasks_total", 5)]);
     });

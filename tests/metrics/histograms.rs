@@ -50,21 +50,6 @@ fn every_task_is_timed_under_its_name() {
 }
 
 #[test]
-fn any_number_of_equal_samples_is_one_exact_step() {
-    own_process(|| {
-        let endpoint = start_endpoint();
-        let series = histogram!("executor_run_seconds", "name" => "io");
-        // One at a time, these would not finish.
-        (0..1000).for_each(|_| series.record_many(0.5, 4_000_000_000));
-        series.record(1e6);
-        let scrape = Scrape::of(&endpoint);
-        let bucket = |le| scrape.sum("executor_run_seconds_bucket", &[("le", le)]);
-        assert_eq!(["0.25", "0.5", "1800", "+Inf"].map(bucket), [0.0, 4e12, 4e12, 4e12 + 1.0]);
-        assert_eq!(scrape.sum("executor_run_seconds_sum", &[]), 2e12 + 1e6);
-    });
-}
-
-#[test]
 fn task_names_past_the_cap_share_one_label() {
     own_process(|| {
         let endpoint = start_endpoint();

@@ -1,7 +1,7 @@
 //! Recorders of the application's own: late, forgetful, panicking and re-entrant ones.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::thread;
 use std::time::Duration;
 
@@ -16,7 +16,7 @@ use metrics_util::MetricKindMask;
 
 use crate::own_process::own_process;
 use crate::scrape::{Scrape, get, start_endpoint};
-use crate::support::{eventually, one_thread};
+use crate::support::{MOMENT, PATIENCE, eventually, hold, one_thread};
 
 fn exporter() -> PrometheusBuilder {
     crewpool::with_buckets(PrometheusBuilder::new())
@@ -54,7 +54,7 @@ fn an_own_recorder_gets_the_metrics_with_no_further_code() {
         drop(pool);
         let last = Scrape::parse(&exporter.render());
         last.expect("io", &ran(5));
-        last.expect("io", &[("pool_max_threads", 0)]);
+        last.expect("io", &[("state", 0)]);
     });
 }
 
@@ -198,7 +198,7 @@ fn a_recorder_may_call_back_into_the_pools() {
         crewpool::publish_metrics();
         let scrape = fresh(&exporter);
         scrape.expect("io", &ran(20));
-        scrape.expect("inner", &[("pool_max_threads", 0)]);
+        scrape.expect("inner", &[("state", 0)]);
         assert!(pool.close().terminated);
     });
 }
@@ -216,5 +216,60 @@ fn workers_never_call_the_recorder() {
         pool.close();
         fresh(&exporter).expect("io", &ran(10));
         assert_eq!(ON_WORKERS.load(Ordering::SeqCst), 0);
+    });
+}
+
+#[test]
+fn a_recorder_that_blocks_holds_up_nothing_but_publishing() {
+    own_process(|| {
+        static GATE: Mutex<()> = Mutex::new(());
+        let exporter = install_hooked(|| drop(GATE.lock()));
+        let closed_gate = GATE.lock();
+
+        // Only the first of these waits for the recorder at all.
+        for _ in 0..1000 {
+            let pool = one_thread("io", 1).await_termination_timeout(PATIENCE).build().unwrap();
+            pool.try_execute(|| ()).unwrap();
+            assert!(pool.close().terminated);
+        }
+        // Upkeep is what reports a stuck task.
+        let log = tempfile::NamedTempFile::new().unwrap();
+        tracing_subscriber::fmt().with_writer(log.reopen().unwrap()).init();
+        let pool = one_thread("slow", 1).stuck_task_threshold(MOMENT).build().unwrap();
+        let _held = hold(&pool);
+        eventually("the watchdog reports", || {
+            std::fs::read_to_string(&log)
+                .unwrap()
+                .lines()
+                .any(|line| line.contains("WARN") && line.contains("held"))
+        });
+        Scrape::parse(&crewpool::render_metrics()).expect("io", &ran(1000));
+
+        drop(closed_gate);
+        fresh(&exporter).expect("io", &ran(1000));
+    });
+}
+
+#[test]
+fn local_recorders_in_turn_each_get_their_own_counts() {
+    own_process(|| {
+        let global = exporter().install_recorder().unwrap();
+        let shared = one_thread("shared", 1).build().unwrap();
+        run(&shared, 1);
+        let turn = |pools| {
+            let local = exporter().build_recorder();
+            metrics::with_local_recorder(&local, || {
+                (0..pools).for_each(|_| run(&one_thread("io", 1).build().unwrap(), 1));
+            });
+            let scrape = Scrape::parse(&local.handle().render());
+            scrape.expect("io", &ran(pools));
+            scrape.expect("shared", &[("completed_tasks_total", 1)]);
+        };
+        [1, 1, 1, 2].into_iter().for_each(turn);
+        thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(|| turn(1)))));
+
+        let scrape = fresh(&global);
+        scrape.expect("io", &ran(9));
+        scrape.expect("shared", &ran(1));
     });
 }

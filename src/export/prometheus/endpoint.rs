@@ -5,14 +5,15 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 use std::{fmt, io, thread};
 
-use metrics_exporter_prometheus::{Matcher, PrometheusBuilder};
+use metrics_exporter_prometheus::{Matcher, PrometheusBuilder, PrometheusRecorder};
 use tokio::runtime::Runtime;
 use tokio::time::MissedTickBehavior;
 
-use super::recorder::BundledRecorder;
+use super::recorder::with_time_buckets;
 use super::routes::{Routes, Scrapes};
 use super::server;
 use crate::export::status::Status;
+use crate::telemetry::install_and_bypass;
 
 const DEFAULT_ADDRESS: SocketAddr =
     SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 9464);
@@ -119,23 +120,23 @@ impl EndpointBuilder {
     /// If the address cannot be used, the process already has a recorder, a list of buckets is invalid
     /// or the thread cannot start. Nothing stays installed or open, so you can try again.
     pub fn start(self) -> Result<MetricsEndpoint, EndpointError> {
-        let recorder = BundledRecorder::new(
-            self.buckets.into_iter().try_fold(PrometheusBuilder::new(), set_buckets)?,
-        );
+        let exporter = self.buckets.into_iter().try_fold(PrometheusBuilder::new(), set_buckets)?;
+        let recorder =
+            with_time_buckets(exporter, Matcher::Suffix("_seconds".to_owned())).build_recorder();
         let (address, listener) = (self.resolved)
             .and_then(|candidates| TcpListener::bind(&*candidates))
             .and_then(|listener| Ok((listener.local_addr()?, listener)))
             .map_err(|cause| EndpointError::Listen { address: self.address, cause })?;
         let scrapes = Arc::<Scrapes>::default();
         let routes = Routes {
-            recorder,
+            exporter: recorder.handle(),
             status: self.status_page.then(Status::new),
             scrapes: Arc::clone(&scrapes),
         };
 
         // The runtime is made on its own thread, because one cannot be dropped inside another.
         let (report, outcome) = mpsc::channel();
-        let run = move || match prepare(listener, &routes) {
+        let run = move || match prepare(listener, recorder) {
             Ok((runtime, listener)) => {
                 let _ = report.send(Ok(()));
                 runtime.block_on(serve(listener, routes));
@@ -165,7 +166,7 @@ fn set_buckets(
 /// Installs the recorder last, since that cannot be undone.
 fn prepare(
     listener: TcpListener,
-    routes: &Routes,
+    recorder: PrometheusRecorder,
 ) -> Result<(Runtime, tokio::net::TcpListener), EndpointError> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
@@ -174,7 +175,7 @@ fn prepare(
     listener.set_nonblocking(true).map_err(EndpointError::Thread)?;
     let listener =
         runtime.block_on(async { listener.try_into() }).map_err(EndpointError::Thread)?;
-    metrics::set_global_recorder(Arc::clone(&routes.recorder))
+    install_and_bypass(|| metrics::set_global_recorder(recorder))
         .map_err(|_| EndpointError::RecorderInstalled)?;
     Ok((runtime, listener))
 }

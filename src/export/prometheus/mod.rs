@@ -3,7 +3,6 @@
 mod endpoint;
 mod recorder;
 mod routes;
-mod series;
 mod server;
 
 pub use endpoint::{EndpointBuilder, EndpointError, MetricsEndpoint};

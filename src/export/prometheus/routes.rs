@@ -8,9 +8,9 @@ use hyper::header::{
     ALLOW, CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS,
 };
 use hyper::{Method, Request, Response, StatusCode};
+use metrics_exporter_prometheus::PrometheusHandle;
 use parking_lot::{Condvar, Mutex};
 
-use super::recorder::BundledRecorder;
 use super::server::Reply;
 use crate::export::status::{self, Status};
 
@@ -18,7 +18,8 @@ const TEXT: &str = "text/plain; charset=utf-8";
 const EXPOSITION: &str = "text/plain; version=0.0.4; charset=utf-8";
 
 pub(super) struct Routes {
-    pub recorder: Arc<BundledRecorder>,
+    /// The application's own metrics.
+    pub exporter: PrometheusHandle,
     pub status: Option<Status>,
     pub scrapes: Arc<Scrapes>,
 }
@@ -40,7 +41,7 @@ impl Routes {
             }
             ("/metrics", _) => {
                 on_sent = (request.method() == Method::GET).then(|| self.scrapes.begin());
-                (response, EXPOSITION, self.recorder.scrape().into())
+                (response, EXPOSITION, (self.exporter.render() + &crate::render_metrics()).into())
             }
             ("/", Some(_)) => {
                 let response = response.header(CONTENT_SECURITY_POLICY, status::PAGE_POLICY);
@@ -73,7 +74,8 @@ impl Routes {
 
     /// The work of each second, whether or not anyone asks for anything.
     pub fn tick(&self) {
-        self.recorder.fold_samples();
+        // The exporter keeps every histogram sample until this is called.
+        self.exporter.run_upkeep();
         self.status.iter().for_each(Status::sample);
     }
 }

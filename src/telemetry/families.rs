@@ -1,0 +1,41 @@
+//! Every pool's metrics at one time, grouped as a scrape needs them.
+
+use super::catalogue::{METRICS, Metric};
+use super::reading::{Reading, Series};
+use super::registry;
+use crate::stats::{BUCKET_BOUNDS, Histogram};
+
+pub(crate) struct Families(Vec<Reading>);
+
+impl Families {
+    pub fn read() -> Self {
+        Self(registry::read_all())
+    }
+
+    /// The metrics that have series, in the catalogue's order.
+    pub fn iter(&self) -> impl Iterator<Item = (&'static Metric, Vec<Series<'_>>)> {
+        let mut families = vec![Vec::new(); METRICS.len()];
+        for series in self.0.iter().flat_map(Reading::series) {
+            families[series.id.metric].push(series);
+        }
+        METRICS.iter().zip(families).filter(|(_, series)| !series.is_empty())
+    }
+}
+
+/// The histograms' finite upper bounds, in seconds.
+pub(crate) fn bucket_bounds() -> [f64; BUCKET_BOUNDS.len()] {
+    BUCKET_BOUNDS.map(|nanos| seconds(nanos.into()))
+}
+
+/// For each finite bound, the number of samples at or below it.
+pub(crate) fn cumulative_counts(histogram: &Histogram) -> [u64; BUCKET_BOUNDS.len()] {
+    let mut total = 0;
+    std::array::from_fn(|index| {
+        total += histogram.buckets[index].count;
+        total
+    })
+}
+
+pub(crate) fn seconds(nanos: u128) -> f64 {
+    nanos as f64 / 1e9
+}
