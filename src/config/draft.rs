@@ -1,7 +1,7 @@
 //! Settings by key, for files, environment variables and serde.
 
-use super::PoolConfig;
 use super::scalar::{Kind, Scalar, fold, quote};
+use super::settings::PoolConfig;
 
 /// One field of [`PoolConfig`].
 #[derive(Debug)]

@@ -7,10 +7,11 @@ use std::time::Duration;
 
 use humantime_serde::re::humantime;
 
-use super::{QueueCapacity, RejectionPolicy};
+use super::values::{QueueCapacity, RejectionPolicy};
 
-const LONGEST_DURATION: Duration = Duration::from_secs(366 * 24 * 60 * 60);
-const LONGEST_QUOTE: usize = 128;
+const MAX_DURATION: Duration = Duration::from_secs(366 * 24 * 60 * 60);
+const MAX_QUOTE_BYTES: usize = 128;
+const MAX_EXACT_FLOAT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
 const POLICIES: [RejectionPolicy; 5] = [
     RejectionPolicy::Abort,
     RejectionPolicy::CallerRuns,
@@ -24,9 +25,11 @@ pub(crate) enum Scalar {
     Null,
     Flag(bool),
     Whole(i128),
+    /// As it was spelled, because `1.000` is not as clear as `1.0`.
+    Float(String),
     Text(String),
-    /// Something that no setting takes, described for an error message.
-    Other(String),
+    List,
+    Table,
 }
 
 impl Scalar {
@@ -41,11 +44,31 @@ impl Scalar {
         self.text().is_some_and(|text| words.iter().any(|word| word.eq_ignore_ascii_case(text)))
     }
 
-    fn whole(&self) -> Option<i128> {
+    /// The text that a number could be read from.
+    fn digits(&self) -> Option<&str> {
         match self {
-            Self::Whole(number) => Some(*number),
-            _ => self.text()?.parse().ok(),
+            Self::Float(digits) => Some(digits),
+            _ => self.text(),
         }
+    }
+
+    /// The `25` of `25.000`, which is 25 thousand in much of the world.
+    fn ambiguous_thousands(&self) -> Option<u16> {
+        self.digits()?
+            .strip_suffix(".000")?
+            .parse()
+            .ok()
+            .filter(|number| (1..1000).contains(number))
+    }
+
+    /// Templates write whole numbers as floats too, such as `8.0` and `1e+06`.
+    fn whole(&self) -> Option<i128> {
+        if let Self::Whole(number) = self {
+            return Some(*number);
+        }
+        let number: f64 = self.digits()?.parse().ok()?;
+        let is_whole = number.fract() == 0.0 && number.abs() <= MAX_EXACT_FLOAT;
+        (is_whole && self.ambiguous_thousands().is_none()).then_some(number as i128)
     }
 
     fn refuse<T>(&self, advice: impl fmt::Display) -> Result<T, String> {
@@ -60,14 +83,16 @@ impl fmt::Display for Scalar {
             Self::Flag(flag) => flag.fmt(f),
             Self::Whole(number) => number.fmt(f),
             Self::Text(text) => f.write_str(&quote(text)),
-            Self::Other(description) => f.write_str(description),
+            Self::Float(digits) => write!(f, "{digits:.MAX_QUOTE_BYTES$}"),
+            Self::List => f.write_str("a list"),
+            Self::Table => f.write_str("a table"),
         }
     }
 }
 
 /// A user's text for a message: quoted, escaped and short.
 pub(crate) fn quote(text: &str) -> String {
-    let (shown, rest) = text.split_at(text.floor_char_boundary(LONGEST_QUOTE));
+    let (shown, rest) = text.split_at(text.floor_char_boundary(MAX_QUOTE_BYTES));
     format!("{shown:?}{}", if rest.is_empty() { "" } else { "..." })
 }
 
@@ -103,6 +128,10 @@ impl Kind for bool {
 
 impl Kind for usize {
     fn read(value: &Scalar) -> Result<Self, String> {
+        if let Some(n) = value.ambiguous_thousands() {
+            return value
+                .refuse(format_args!("the dot could mean thousands, so write {n} or {n}000"));
+        }
         match value.whole().map(u32::try_from) {
             Some(Ok(number)) => Ok(number as usize),
             _ => {
@@ -174,14 +203,14 @@ impl Kind for Duration {
             return value.refuse(FORMS);
         }
         match humantime::parse_duration(&text.to_lowercase()) {
-            Ok(duration) if duration <= LONGEST_DURATION => Ok(duration),
+            Ok(duration) if duration <= MAX_DURATION => Ok(duration),
             Ok(_) => value.refuse(TOO_LONG),
             Err(_) => value.refuse(FORMS),
         }
     }
 
     fn write(&self) -> Scalar {
-        if *self > LONGEST_DURATION {
+        if *self > MAX_DURATION {
             return Scalar::Text("forever".to_owned());
         }
         Scalar::Text(humantime::format_duration(*self).to_string())

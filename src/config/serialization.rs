@@ -7,7 +7,8 @@ use serde::ser::{Serialize, Serializer};
 
 use super::draft::{Draft, SETTINGS, find_setting};
 use super::scalar::{Kind, Scalar};
-use super::{PoolConfig, QueueCapacity, RejectionPolicy};
+use super::settings::PoolConfig;
+use super::values::{QueueCapacity, RejectionPolicy};
 
 impl Serialize for PoolConfig {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -117,9 +118,8 @@ impl<'de> Visitor<'de> for ScalarVisitor {
         Ok(Scalar::Whole(number.into()))
     }
 
-    // Even a whole one is refused: "1.000" is a thousand in much of the world.
     fn visit_f64<E>(self, number: f64) -> Result<Scalar, E> {
-        Ok(Scalar::Other(format!("{number:?}")))
+        Ok(Scalar::Float(format!("{number:?}")))
     }
 
     fn visit_str<E>(self, text: &str) -> Result<Scalar, E> {
@@ -127,10 +127,10 @@ impl<'de> Visitor<'de> for ScalarVisitor {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Scalar, A::Error> {
-        IgnoredAny.visit_seq(items).map(|_| Scalar::Other("a list".to_owned()))
+        IgnoredAny.visit_seq(items).map(|_| Scalar::List)
     }
 
     fn visit_map<A: MapAccess<'de>>(self, entries: A) -> Result<Scalar, A::Error> {
-        IgnoredAny.visit_map(entries).map(|_| Scalar::Other("a table".to_owned()))
+        IgnoredAny.visit_map(entries).map(|_| Scalar::Table)
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::num::NonZero;
 use std::time::Duration;
 
-use super::{QueueCapacity, RejectionPolicy};
+use super::values::{QueueCapacity, RejectionPolicy};
 
 /// A pool's settings, shared by the builder, configuration files and `reconfigure`.
 ///

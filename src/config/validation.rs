@@ -4,10 +4,11 @@ use std::fmt;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use super::{PoolConfig, QueueCapacity, RejectionPolicy};
+use super::settings::PoolConfig;
+use super::values::{QueueCapacity, RejectionPolicy};
 
-const MOST_THREADS: usize = 32_768;
-const LONGEST_NAME: usize = 128;
+const MAX_THREADS: usize = 32_768;
+const MAX_NAME_BYTES: usize = 128;
 const STACK_SIZES: RangeInclusive<usize> = 128 << 10..=1 << 30;
 
 /// A setting that cannot work. The message names the pool and the key, and says what to change.
@@ -28,7 +29,7 @@ pub struct ConfigError {
 
 impl ConfigError {
     pub(crate) fn new(pool: &str, key: &'static str, problem: impl Into<String>) -> Self {
-        let pool = pool[..pool.floor_char_boundary(LONGEST_NAME)].to_owned();
+        let pool = pool[..pool.floor_char_boundary(MAX_NAME_BYTES)].to_owned();
         Self { pool, key, problem: problem.into() }
     }
 
@@ -61,7 +62,7 @@ impl PoolConfig {
             return refuse(
                 "name",
                 &format!(
-                    "must be 1 to {LONGEST_NAME} bytes with no control character or backslash, such as \"mail\""
+                    "must be 1 to {MAX_NAME_BYTES} bytes with no control character or backslash, such as \"mail\""
                 ),
             );
         }
@@ -69,19 +70,18 @@ impl PoolConfig {
             return refuse(
                 "thread_name_prefix",
                 &format!(
-                    "must be at most {LONGEST_NAME} bytes with no control character, such as \"mail-\""
+                    "must be at most {MAX_NAME_BYTES} bytes with no control character, such as \"mail-\""
                 ),
             );
         }
         // Either count alone sets both, so when they are equal the user may have written either.
-        if core == max && max > MOST_THREADS {
-            let problem =
-                format!("and max_threads are {max}; lower them to {MOST_THREADS} or less");
+        if core == max && max > MAX_THREADS {
+            let problem = format!("and max_threads are {max}; lower them to {MAX_THREADS} or less");
             return refuse("core_threads", &problem);
         }
         for (key, threads) in [("core_threads", core), ("max_threads", max)] {
-            if threads > MOST_THREADS {
-                return refuse(key, &format!("is {threads}; lower it to {MOST_THREADS} or less"));
+            if threads > MAX_THREADS {
+                return refuse(key, &format!("is {threads}; lower it to {MAX_THREADS} or less"));
             }
         }
         if max == 0 {
@@ -159,5 +159,5 @@ impl PoolConfig {
 }
 
 fn fits_a_thread_name(text: &str) -> bool {
-    text.len() <= LONGEST_NAME && !text.contains(char::is_control)
+    text.len() <= MAX_NAME_BYTES && !text.contains(char::is_control)
 }

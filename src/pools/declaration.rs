@@ -2,11 +2,9 @@
 
 use std::collections::HashMap;
 
-use ::config::{Value, ValueKind};
-use serde::Deserialize;
-
-use super::document::{Table, check_pool_count};
+use super::document::check_pool_count;
 use super::error::{PoolsError, list};
+use super::syntax::{Node, Table};
 use crate::config::{Draft, PoolConfig, Scalar, Setting, find_setting, fold, quote};
 
 /// A key of a pool's table.
@@ -91,11 +89,7 @@ impl Declarations {
         entry.draft.start_layer();
         let mut has_close_after = false;
         let merged = table.into_iter().try_for_each(|(key, value)| match Key::find(&key)? {
-            Key::Setting(setting) => {
-                let value =
-                    Scalar::deserialize(value).map_err(|error| format!("{key}: {error}"))?;
-                entry.draft.set(setting, &value)
-            }
+            Key::Setting(setting) => entry.draft.set(setting, &value.into_scalar()),
             Key::CloseAfter if has_close_after => {
                 Err("close_after is given twice; keep one".into())
             }
@@ -118,14 +112,19 @@ impl Declarations {
     }
 }
 
-fn pool_names(value: Value) -> Result<Vec<String>, String> {
-    let items = match value.kind {
-        ValueKind::Nil => Vec::new(),
-        ValueKind::Array(items) => items,
+fn pool_names(value: Node) -> Result<Vec<String>, String> {
+    let items = match value {
+        Node::Scalar(Scalar::Null) => Vec::new(),
+        Node::List(items) => items,
         _ => vec![value],
     };
-    let names: Result<_, _> = items.into_iter().map(Value::into_string).collect();
-    names.map_err(|_| r#"close_after is not a list of names; write one such as ["mail"]"#.into())
+    let name = |item: Node| match item.into_scalar() {
+        Scalar::Text(name) | Scalar::Float(name) => Ok(name),
+        Scalar::Whole(number) => Ok(number.to_string()),
+        Scalar::Flag(flag) => Ok(flag.to_string()),
+        _ => Err(r#"close_after is not a list of names; write one such as ["mail"]"#.to_owned()),
+    };
+    items.into_iter().map(name).collect()
 }
 
 /// Indexes of `pools`, each after those of the pools that it closes after.

@@ -1,13 +1,12 @@
 //! Overrides from variables such as `CREWPOOL_POOLS_MAIL_MAX_THREADS`.
 
-use ::config::{Environment, Source, Value};
+use std::env;
 
 use super::declaration::{Declarations, Key};
-use super::document::Table;
 use super::error::{PoolsError, list};
-use crate::config::fold;
+use super::syntax::Node;
+use crate::config::{Scalar, fold};
 
-/// Not just `CREWPOOL`: Kubernetes sets variables that start with each Service's name.
 pub(super) const DEFAULT_PREFIX: &str = "CREWPOOL_POOLS";
 
 /// One variable, matched to a pool and a key.
@@ -16,32 +15,39 @@ pub(super) struct Override {
     variable: String,
     pool: String,
     key: String,
-    value: Value,
+    value: Node,
 }
 
 impl Override {
     /// Matches every variable under `prefix` to one of the `declared` pools.
     pub(super) fn collect(prefix: &str, declared: &Declarations) -> Result<Vec<Self>, PoolsError> {
-        let prefix = prefix.trim_end_matches('_');
-        let mut variables = Environment::with_prefix(prefix)
-            .ignore_empty(true)
-            .collect()
-            .map_err(|error| PoolsError::at(format_args!("{prefix}_*"), error))?;
-        variables.sort_keys();
+        let prefix = format!("{}_", prefix.trim_end_matches('_').to_lowercase());
+        let mut variables = Vec::from_iter(env::vars_os().filter(|(_, value)| !value.is_empty()));
+        variables.sort();
 
         let mut overrides: Vec<Self> = Vec::new();
-        for (rest, value) in variables {
-            let variable = format!("{prefix}_{}", rest.to_uppercase());
-            let (pool, key) = split(&rest, declared).map_err(|e| PoolsError::at(&variable, e))?;
+        for (variable, value) in variables {
+            let Ok(variable) = variable.into_string() else { continue };
+            let lowercase = variable.to_lowercase();
+            let Some(rest) = lowercase.strip_prefix(&prefix) else { continue };
+            let (pool, key) = match split(rest, declared) {
+                Ok(reading) => reading,
+                Err(_) if is_service_link(&variable) => continue,
+                Err(problem) => return Err(PoolsError::at(variable, problem)),
+            };
             if let Some(twin) = overrides.iter().find(|o| o.pool == pool && o.key == key) {
                 let problem = format!("sets the same key as {}; keep one", twin.variable);
                 return Err(PoolsError::at(variable, problem));
             }
-            let value = match (Key::find(&key), value.to_string()) {
-                (Ok(Key::CloseAfter), names) => {
-                    names.split(',').map(str::trim).collect::<Vec<_>>().into()
+            let Some(value) = value.to_str() else {
+                return Err(PoolsError::at(variable, "is not UTF-8 text; set it again as UTF-8"));
+            };
+            let text = |text: &str| Node::Scalar(Scalar::Text(text.to_owned()));
+            let value = match Key::find(&key) {
+                Ok(Key::CloseAfter) => {
+                    Node::List(value.split(',').map(str::trim).map(text).collect())
                 }
-                _ => value,
+                _ => text(value),
             };
             overrides.push(Self { variable, pool, key, value });
         }
@@ -53,9 +59,19 @@ impl Override {
         if !declared.names().any(|name| name == self.pool) {
             return Ok(());
         }
-        let table = Table::from_iter([(self.key.clone(), self.value.clone())]);
+        let table = vec![(self.key.clone(), self.value.clone())];
         declared.merge(&self.variable, &self.pool, table)
     }
+}
+
+/// Whether the name has the form of those that Kubernetes sets in a pod for each Service.
+fn is_service_link(variable: &str) -> bool {
+    let words = Vec::from_iter(variable.split('_'));
+    (1..words.len()).any(|after_service| match words[after_service..] {
+        ["PORT"] | ["SERVICE", "HOST"] | ["SERVICE", "PORT", ..] => true,
+        ["PORT", port, "TCP" | "UDP" | "SCTP", ..] => port.parse::<u16>().is_ok(),
+        _ => false,
+    })
 }
 
 /// The pool that `mail_max_threads` starts with, and its key, folded.

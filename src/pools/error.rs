@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::config::quote;
 
-const MOST_LISTED: usize = 32;
+const MAX_LISTED: usize = 32;
 
 /// Why a set of pools could not be loaded, reloaded, watched or installed.
 ///
@@ -40,7 +40,7 @@ impl fmt::Debug for PoolsError {
 pub(super) fn list(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let mut names = names.into_iter();
     let mut shown: Vec<_> =
-        names.by_ref().take(MOST_LISTED).map(|name| quote(name.as_ref())).collect();
+        names.by_ref().take(MAX_LISTED).map(|name| quote(name.as_ref())).collect();
     shown.extend(names.next().map(|_| "...".to_owned()));
     shown.join(", ")
 }

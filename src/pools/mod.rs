@@ -6,11 +6,13 @@ mod declaration;
 mod document;
 mod environment;
 mod error;
+mod file;
 mod installed;
 mod reload;
 mod set;
 mod signal;
 mod sources;
+mod syntax;
 mod watch;
 
 pub use builder::PoolsBuilder;

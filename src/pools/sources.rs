@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use super::declaration::{Declaration, Declarations};
-use super::document::{self, Format};
+use super::document::Format;
 use super::environment::Override;
 use super::error::{PoolsError, list};
+use super::file;
 use crate::config::{PoolConfig, quote};
 
 const IN_CODE: &str = "the settings in code";
@@ -38,7 +39,7 @@ impl Sources {
             Layer::File { path, .. } => Some(path),
             _ => None,
         });
-        files.map(|path| document::read(path)).collect()
+        files.map(|path| file::read(path)).collect()
     }
 
     /// Reads the environment, once, because it cannot change from outside the process.

@@ -60,6 +60,28 @@ fn durations_have_their_plain_meaning() {
 }
 
 #[test]
+fn a_whole_number_may_be_written_as_a_float() {
+    for (text, number) in [
+        ("25.0", 25),
+        ("25.00", 25),
+        ("25.000000", 25),
+        ("'25.0'", 25),
+        ("0.0", 0),
+        ("1e+06", 1_000_000),
+        ("1.048576e+06", 1 << 20),
+        ("2.500E3", 2500),
+    ] {
+        for builder in [
+            Pools::builder().toml(format!("pools.a.queue_capacity = {text}")),
+            Pools::builder().yaml(format!("pools: {{ a: {{ queue_capacity: {text} }} }}")),
+        ] {
+            let pools = builder.build().unwrap();
+            assert_eq!(config_of(&pools, "a").queue_capacity, number.into(), "{text}");
+        }
+    }
+}
+
+#[test]
 fn words_stand_for_no_limit() {
     let pools = from_toml(
         "pools.a = { queue_capacity = 'Unbounded', keep_alive = 'forever', stuck_task_threshold = 'none' }",
@@ -94,7 +116,7 @@ fn one_thread_count_alone_sets_both() {
 fn yaml_pools_can_share_settings() {
     let yaml = "pools:
       a: &common { max_threads: 3, rejection_policy: block }
-      b: { <<: *common, max_threads: 5 }";
+      b: { <<: [*common, { close_after: [a] }], max_threads: 5 }";
     let config = config_of(&Pools::builder().yaml(yaml).build().unwrap(), "b");
     assert_eq!((config.max_threads, config.rejection_policy), (5, RejectionPolicy::Block));
 }

@@ -2,6 +2,8 @@
 
 #![cfg(feature = "config")]
 
+#[path = "../support/own_process.rs"]
+mod own_process;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -13,3 +15,4 @@ mod loading;
 mod refusals;
 mod reload;
 mod serde_formats;
+mod unusual_files;

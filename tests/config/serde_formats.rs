@@ -68,6 +68,9 @@ fn nested_settings_follow_the_rules_of_files() {
         (3, 3, None)
     );
 
+    assert_eq!(read(json!({ "max_threads": 8.0 })).unwrap().max_threads, 8);
+
+    assert_mentions(read(json!({ "max_threads": 8.5 })).unwrap_err(), &["8.5", "whole number"]);
     assert_mentions(read(json!({ "max_thread": 3 })).unwrap_err(), &[r#"key "max_thread""#]);
     assert_mentions(read(json!({ "keep_alive": 60 })).unwrap_err(), &["keep_alive", r#""60s""#]);
 }
