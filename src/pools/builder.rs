@@ -5,9 +5,10 @@ use std::path::{self, Path};
 
 use super::document::Format;
 use super::environment::DEFAULT_PREFIX;
-use super::set::Hooks;
+use super::error::PoolsError;
+use super::handle::Pools;
+use super::set::{Hooks, Set};
 use super::sources::{Layer, Sources};
-use super::{Pools, PoolsError};
 use crate::{ExecutorBuilder, PoolConfig};
 
 /// Builds [`Pools`] from layers. Each layer overrides the earlier ones key by key, and environment
@@ -32,11 +33,27 @@ pub struct PoolsBuilder {
     hooks: Vec<Hooks>,
 }
 
-impl PoolsBuilder {
-    pub(super) fn new() -> Self {
-        Self { sources: Sources::default(), env_prefix: DEFAULT_PREFIX.into(), hooks: Vec::new() }
+impl Pools {
+    /// Builds the pools that a `.toml`, `.yaml` or `.yml` file declares, with overrides from
+    /// variables such as `CREWPOOL_POOLS_MAIL_MAX_THREADS`.
+    ///
+    /// # Errors
+    /// As for [`PoolsBuilder::build`].
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self, PoolsError> {
+        Self::builder().file(path).build()
     }
 
+    /// Starts a set with hooks, or from something other than one file.
+    pub fn builder() -> PoolsBuilder {
+        PoolsBuilder {
+            sources: Sources::default(),
+            env_prefix: DEFAULT_PREFIX.into(),
+            hooks: Vec::new(),
+        }
+    }
+}
+
+impl PoolsBuilder {
     fn layer(mut self, layer: Layer) -> Self {
         self.sources.layers.push(layer);
         self
@@ -105,7 +122,7 @@ impl PoolsBuilder {
         let declared = self.sources.declarations(&files)?;
         self.sources.check_feeders(&declared)?;
 
-        let pools = Pools::empty(self.sources, self.hooks, files);
+        let pools = Pools::new(Set::new(self.sources, self.hooks, files));
         pools.set.apply(declared)?;
         Ok(pools)
     }

@@ -4,8 +4,8 @@ use std::ops::Deref;
 
 use parking_lot::RwLock;
 
-use super::error::list;
-use super::{Pools, PoolsError};
+use super::error::{PoolsError, list};
+use super::handle::Pools;
 use crate::{Rejected, ThreadPoolExecutor};
 
 static INSTALLED: RwLock<Option<Pools>> = RwLock::new(None);
@@ -69,7 +69,7 @@ impl Deref for InstalledPools {
 impl Drop for InstalledPools {
     fn drop(&mut self) {
         // Closed while still installed, so that draining tasks can offload their follow-up work.
-        self.pools.finish_closing();
+        self.pools.set.finish_closing();
         *INSTALLED.write() = None;
     }
 }

@@ -5,33 +5,23 @@ use std::sync::Arc;
 use tracing::{error, info, warn};
 
 use super::declaration::{Declaration, closing_order};
-use super::set::{Member, Set};
+use super::error::PoolsError;
+use super::roster::Member;
+use super::set::Set;
 use super::sources::Contents;
-use super::{Pools, PoolsError};
 use crate::sync::contain;
 use crate::{ConfigError, ThreadPoolExecutor};
 
 const CLOSED: &str = "the pools are closed, so they cannot be reloaded; build a new set";
 
-impl Pools {
-    /// Reads the files again and applies every change, or none. [`watch`](Self::watch) does this by
-    /// itself.
-    ///
-    /// Each declared pool takes exactly its declared settings, also over an earlier `reconfigure`.
-    /// A new pool is built. A pool that is no longer declared stays as it is.
-    ///
-    /// # Errors
-    /// If loading would fail, if a setting that is fixed on a live pool has changed, or if the set is
-    /// closed. The failure is also logged and counted.
-    pub fn reload(&self) -> Result<(), PoolsError> {
-        let mut last_read = self.set.last_read.lock();
-        *last_read = self.set.sources.read();
-        self.set.reload(&last_read)
-    }
-}
-
 impl Set {
-    pub(super) fn reload(&self, files: &Contents) -> Result<(), PoolsError> {
+    pub(super) fn reload(&self) -> Result<(), PoolsError> {
+        let mut last_read = self.last_read.lock();
+        *last_read = self.sources.read();
+        self.reload_from(&last_read)
+    }
+
+    pub(super) fn reload_from(&self, files: &Contents) -> Result<(), PoolsError> {
         let outcome = self.sources.declarations(files).and_then(|declared| self.apply(declared));
         for pool in self.pools() {
             pool.count_reload(outcome.is_ok());

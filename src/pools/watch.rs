@@ -8,37 +8,29 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
+use super::error::PoolsError;
 use super::set::Set;
 use super::sources::Contents;
-use super::{Pools, PoolsError};
 
 const BETWEEN_READS: Duration = Duration::from_millis(250);
 const EQUAL_READS_TO_SETTLE: u32 = 3;
 
-impl Pools {
-    /// From now until the set closes, [reloads](Self::reload) it when a file's content has changed and
-    /// then stayed the same for half a second. Calling this again does nothing.
-    ///
-    /// # Errors
-    /// If the set has no file, or the watching thread cannot start.
-    pub fn watch(&self) -> Result<(), PoolsError> {
-        if !self.set.sources.has_files() {
-            return Err(PoolsError::new("there is no file to watch; build the set from one"));
-        }
-        let mut watcher = self.set.watcher.lock();
-        if watcher.is_none() && !self.set.roster.read().sealed {
-            let (keep_watching, stop) = mpsc::channel();
-            let set = Arc::clone(&self.set);
-            thread::Builder::new()
-                .name("crewpool-reload".to_owned())
-                .spawn(move || watch(&set, &stop))
-                .map_err(|error| {
-                    PoolsError::at("cannot start the thread that watches files", error)
-                })?;
-            *watcher = Some(keep_watching);
-        }
-        Ok(())
+/// Starts the watching thread, unless it runs already or the set is closed.
+pub(super) fn start(set: &Arc<Set>) -> Result<(), PoolsError> {
+    if !set.sources.has_files() {
+        return Err(PoolsError::new("there is no file to watch; build the set from one"));
     }
+    let mut watcher = set.watcher.lock();
+    if watcher.is_none() && !set.roster.read().sealed {
+        let (keep_watching, stop) = mpsc::channel();
+        let set = Arc::clone(set);
+        thread::Builder::new()
+            .name("crewpool-reload".to_owned())
+            .spawn(move || watch(&set, &stop))
+            .map_err(|error| PoolsError::at("cannot start the thread that watches files", error))?;
+        *watcher = Some(keep_watching);
+    }
+    Ok(())
 }
 
 fn watch(set: &Set, stop: &Receiver<()>) {
@@ -50,7 +42,7 @@ fn watch(set: &Set, stop: &Receiver<()>) {
         {
             last_read.clone_from(files);
             // A failure is logged and counted, once: the next attempt needs another edit.
-            set.reload(files).ok();
+            set.reload_from(files).ok();
         }
     }
 }
