@@ -32,6 +32,8 @@ impl Format {
 
         // Text pasted from a web page has no-break spaces, which nobody can see and both parsers refuse.
         let text = text.trim_start_matches('\u{feff}').replace('\u{a0}', " ");
+        // TOML alone refuses a lone carriage return as the end of a line.
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let root = match self {
             Self::Toml => parse_toml(&text),
             Self::Yaml => parse_yaml(&text),

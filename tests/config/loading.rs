@@ -26,6 +26,7 @@ fn every_way_of_typing_and_saving_a_file_gives_the_same_pool() {
             clean.replace("caller_runs", "CALLER_RUNS").into(),
             clean.replace("200", "\"200\"").replace("true", "\"Yes\"").into(),
             clean.replace('\n', "\r\n").into(),
+            clean.replace('\n', "\r").into(),
             clean.replace(' ', "\u{a0}").into(),
             clean.trim_end().into(),
             format!("\u{feff}{clean}").into(),
