@@ -9,9 +9,10 @@ use crewpool::{BlockingQueue, ThreadPoolExecutor};
 use tokio::runtime::Runtime;
 use tokio::sync::Semaphore;
 
+use crate::dispatch;
 use crate::load::{Tally, beside, compute};
-use crate::peers;
-use crate::table::{contestant, heading, race};
+use crate::peers::{self, Pool};
+use crate::table::{Contestant, contestant, heading, race, summary};
 
 const TASKS: u64 = 120_000;
 /// Capacity, producers and consumers.
@@ -31,23 +32,49 @@ fn channel<T: Send + 'static>(
     sender
 }
 
+fn against_channel(capacity: usize, producers: u64, workers: usize) -> Vec<Contestant<'static>> {
+    let (pool, ours) =
+        (ThreadPoolExecutor::fixed("bench", workers, capacity).unwrap(), Tally::new());
+    let (sender, theirs) =
+        (channel(capacity, workers, |task: Box<dyn FnOnce() + Send>| task()), Tally::new());
+    vec![
+        contestant("crewpool", move || {
+            ours.burst(producers, TASKS, |id| pool.execute(ours.task(id)).unwrap())
+        }),
+        contestant("crossbeam channel", move || {
+            theirs.burst(producers, TASKS, |id| sender.send(Box::new(theirs.task(id))).unwrap())
+        }),
+    ]
+}
+
 pub fn block() {
     heading("A full queue under `Block`", "ns per task");
     for (capacity, producers, workers) in SHAPES {
-        let (pool, ours) =
-            (ThreadPoolExecutor::fixed("bench", workers, capacity).unwrap(), Tally::new());
-        let (sender, theirs) =
-            (channel(capacity, workers, |task: Box<dyn FnOnce() + Send>| task()), Tally::new());
-        let contestants = vec![
-            contestant("crewpool", || {
-                ours.burst(producers, TASKS, |id| pool.execute(ours.task(id)).unwrap())
-            }),
-            contestant("crossbeam channel", || {
-                theirs.burst(producers, TASKS, |id| sender.send(Box::new(theirs.task(id))).unwrap())
-            }),
-        ];
+        let contestants = against_channel(capacity, producers, workers);
         race(&format!("queue of {capacity}, {producers} into {workers}"), contestants);
     }
+}
+
+/// No peer has a bound of its own. Users put a semaphore in front, or feed threads from a channel.
+pub fn default_queue() {
+    const CAPACITY: usize = 1024;
+    heading("The default queue of 1,024, with submitters that wait for room", "ns per task");
+    let ratios = dispatch::SHAPES[..4].iter().map(|&(producers, workers)| {
+        let with_semaphore = |(name, pool): (_, Pool)| {
+            let permits = &*Box::leak(Box::new(Semaphore::new(CAPACITY + workers)));
+            let tally = Tally::new();
+            contestant(name, move || {
+                tally.burst(producers, tally.burst_size(), |id| {
+                    let permit = futures_lite::future::block_on(permits.acquire()).unwrap();
+                    pool.execute(move || drop((tally.count(id), permit)));
+                })
+            })
+        };
+        let mut contestants = against_channel(CAPACITY, producers, workers);
+        contestants.extend(peers::others(workers).into_iter().map(with_semaphore));
+        race(&dispatch::shape(producers, workers), contestants)
+    });
+    summary(&Vec::from_iter(ratios));
 }
 
 pub fn blocking_queue() {

@@ -2,77 +2,15 @@
 
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, VecDeque};
-use std::panic::Location;
 use std::time::{Duration, Instant};
 
 use crewpool::{Priority, TaskBuilder};
 use parking_lot::Mutex;
-use tracing::field::Empty;
 
-use crate::dispatch::{SHAPES, TASKS, ours, shape};
+use crate::dispatch::TASKS;
 use crate::load::Tally;
-use crate::peers::{self, Pool, each};
-use crate::table::{close_race, contestant, heading, race, summary};
-
-/// What a careful user adds to another pool to get crewpool's main metrics.
-struct Meters {
-    accepted: crewpool::metrics::Counter,
-    completed: crewpool::metrics::Counter,
-    queued: crewpool::metrics::Gauge,
-    active: crewpool::metrics::Gauge,
-    wait: crewpool::metrics::Histogram,
-    run: crewpool::metrics::Histogram,
-}
-
-impl Meters {
-    fn new() -> &'static Self {
-        Box::leak(Box::new(Self {
-            accepted: crewpool::metrics::counter!("peer_accepted_total"),
-            completed: crewpool::metrics::counter!("peer_completed_total"),
-            queued: crewpool::metrics::gauge!("peer_queued"),
-            active: crewpool::metrics::gauge!("peer_active"),
-            wait: crewpool::metrics::histogram!("peer_wait_seconds"),
-            run: crewpool::metrics::histogram!("peer_run_seconds"),
-        }))
-    }
-
-    fn wrap(&'static self, task: impl FnOnce() + Send) -> impl FnOnce() + Send {
-        self.accepted.increment(1);
-        self.queued.increment(1);
-        let accepted = Instant::now();
-        move || {
-            let started = Instant::now();
-            self.queued.decrement(1);
-            self.active.increment(1);
-            self.wait.record(started - accepted);
-            task();
-            self.run.record(started.elapsed());
-            self.active.decrement(1);
-            self.completed.increment(1);
-        }
-    }
-}
-
-pub fn metered() {
-    heading("`execute` against pools wrapped by hand in the same metrics", "ns per task");
-    let meters = Meters::new();
-    let ratios = SHAPES.map(|(producers, workers)| {
-        let wrapped = peers::all(workers)
-            .into_iter()
-            .filter(|(_, pool)| matches!(pool, Pool::Rayon(_) | Pool::Tokio(_)));
-        let wrapped = wrapped.map(|(name, pool)| {
-            let tally = Tally::new();
-            contestant(name, move || {
-                tally.burst(producers, TASKS / 4, |id| pool.execute(meters.wrap(tally.task(id))))
-            })
-        });
-        race(
-            &shape(producers, workers),
-            [ours(producers, workers)].into_iter().chain(wrapped).collect(),
-        )
-    });
-    summary("All", &ratios);
-}
+use crate::peers::{Pool, each};
+use crate::table::{close_race, heading};
 
 type Line = VecDeque<Box<dyn FnOnce() + Send>>;
 
@@ -148,40 +86,4 @@ pub fn options() {
         |task, id| task.key(id % 1_000),
         |pool, tally, id| keyed(pool, id % 1_000, tally.task(id)),
     );
-}
-
-/// Peers do by hand what crewpool does by itself: a span under the submitter's, and its dispatcher.
-pub fn traced() {
-    heading("With a `tracing_subscriber::fmt` subscriber, 1 into 2", "ns per task");
-    let dispatch =
-        &tracing::Dispatch::new(tracing_subscriber::fmt().with_writer(std::io::sink).finish());
-    let round = |pool: &Pool, tally: &'static Tally| {
-        tally.time(TASKS / 8, || {
-            let _dispatch = tracing::dispatcher::set_default(dispatch);
-            let (_request, began) = (tracing::info_span!("request").entered(), Instant::now());
-            for id in 0..TASKS / 8 {
-                if let Pool::Crewpool(_) = pool {
-                    pool.execute(tally.task(id));
-                    continue;
-                }
-                let span = tracing::info_span!(
-                    "task",
-                    pool = "bench",
-                    location = %Location::caller(),
-                    queue_wait_seconds = Empty,
-                    outcome = Empty,
-                );
-                let (dispatch, accepted) = (dispatch.clone(), Instant::now());
-                pool.execute(move || {
-                    tracing::dispatcher::with_default(&dispatch, move || {
-                        span.record("queue_wait_seconds", accepted.elapsed().as_secs_f64());
-                        span.in_scope(tally.task(id));
-                        span.record("outcome", "completed");
-                    });
-                });
-            }
-            began
-        })
-    };
-    close_race("traced, peers by hand", each(2, round));
 }

@@ -6,7 +6,9 @@ use std::process::{Child, Command, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use crate::latency::round_trip_rows;
 use crate::load::{Tally, beside, compute};
+use crate::options::OPTIONS;
 use crate::peers::{self, Pool, each};
 use crate::table::{Contestant, ROUNDS, contestant, heading, medians, race, row, summary};
 
@@ -15,26 +17,31 @@ pub const TASKS: u64 = 240_000;
 pub const SHAPES: [(u64, usize); 8] =
     [(1, 2), (4, 2), (1, 64), (8, 64), (16, 2), (2, 8), (1, 200), (16, 200)];
 
+fn shapes() -> &'static [(u64, usize)] {
+    if OPTIONS.quick { &SHAPES[..4] } else { &SHAPES }
+}
+
 pub fn shape(producers: u64, workers: usize) -> String {
     format!("{producers} into {workers}")
 }
 
 fn empty_tasks(producers: u64, workers: usize) -> Vec<Contestant<'static>> {
     each(workers, move |pool, tally| {
-        tally.burst(producers, TASKS, |id| pool.execute(tally.task(id)))
+        tally.burst(producers, tally.burst_size(), |id| pool.execute(tally.task(id)))
     })
 }
 
-pub fn execute() {
-    heading("`execute`, producers into workers", "ns per task");
-    let ratios = SHAPES.map(|(producers, workers)| {
+pub fn execute(how: &str) {
+    heading(&format!("`execute` {how}, producers into workers"), "ns per task");
+    let ratios = shapes().iter().map(|&(producers, workers)| {
         race(&shape(producers, workers), empty_tasks(producers, workers))
     });
-    summary("The first four", &ratios[..4]);
-    summary("All", &ratios);
+    let ratios = Vec::from_iter(ratios);
+    round_trip_rows(|pool, tally| pool.submit(tally.task(0)).join());
+    summary(&ratios);
 }
 
-pub fn ours(producers: u64, workers: usize) -> Contestant<'static> {
+fn ours(producers: u64, workers: usize) -> Contestant<'static> {
     let (pool, tally) = (peers::crewpool(workers), Tally::new());
     contestant("crewpool", move || {
         tally.burst(producers, TASKS, |id| pool.execute(tally.task(id)).unwrap())
@@ -53,7 +60,7 @@ impl Drop for Process {
 pub fn jdk() {
     heading("`execute` against the JDK's `ThreadPoolExecutor`", "ns per task");
     let mut ratios = Vec::new();
-    for (producers, workers) in SHAPES {
+    for &(producers, workers) in shapes() {
         let java = Command::new("java")
             .args([
                 "-XX:+UseParallelGC",
@@ -74,7 +81,7 @@ pub fn jdk() {
         });
         ratios.push(race(&shape(producers, workers), vec![ours(producers, workers), theirs]));
     }
-    summary("All", &ratios);
+    summary(&ratios);
 }
 
 pub fn lengths() {

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::hint::black_box;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Barrier, LazyLock};
@@ -10,11 +11,16 @@ use std::time::{Duration, Instant};
 
 use crossbeam_utils::CachePadded;
 
+/// Includes the threads that a pool retires and replaces during a row.
+const MAX_THREADS: usize = 4096;
+
 /// Counts finished tasks per thread, so that counting adds no contention of its own.
 pub struct Tally {
     /// Each holds a count and a sum of task ids.
     slots: Vec<CachePadded<[AtomicU64; 2]>>,
     used: AtomicUsize,
+    /// The latest result of `time`, rounded up.
+    nanos_per_task: AtomicU64,
 }
 
 thread_local! {
@@ -23,8 +29,12 @@ thread_local! {
 
 impl Tally {
     pub fn new() -> &'static Self {
-        let slots = std::iter::repeat_with(CachePadded::default).take(512).collect();
-        Box::leak(Box::new(Self { slots, used: AtomicUsize::new(0) }))
+        let slots = std::iter::repeat_with(CachePadded::default).take(MAX_THREADS).collect();
+        Box::leak(Box::new(Self {
+            slots,
+            used: AtomicUsize::new(0),
+            nanos_per_task: AtomicU64::new(u64::MAX),
+        }))
     }
 
     #[inline]
@@ -72,13 +82,33 @@ impl Tally {
             [0, tasks * (tasks - 1) / 2].contains(&(self.total(1) - sum)),
             "the wrong tasks ran"
         );
-        elapsed.as_nanos() as f64 / tasks as f64
+        let nanos_per_task = elapsed.as_nanos() as f64 / tasks as f64;
+        self.nanos_per_task.store(nanos_per_task.ceil() as u64, Relaxed);
+        nanos_per_task
+    }
+
+    /// How many tasks take 25 ms at the last round's pace. The slowest pools take 50 times as long
+    /// as the fastest, so one size would be either too short to time or too long to wait for.
+    pub fn burst_size(&self) -> u64 {
+        (25_000_000 / self.nanos_per_task.load(Relaxed)).clamp(5_000, 240_000)
     }
 
     /// Has `producers` threads call `submit` for each of the ids between them.
     pub fn burst(&self, producers: u64, tasks: u64, submit: impl Fn(u64) + Sync) -> f64 {
+        self.burst_within(producers, tasks, || (), submit)
+    }
+
+    /// Each producer holds what `enter` returns while it submits.
+    pub fn burst_within<Guard>(
+        &self,
+        producers: u64,
+        tasks: u64,
+        enter: impl Fn() -> Guard + Sync,
+        submit: impl Fn(u64) + Sync,
+    ) -> f64 {
         let (barrier, submit) = (&Barrier::new(producers as usize), &submit);
         let produce = |producer: u64| {
+            let _guard = enter();
             barrier.wait();
             let began = Instant::now();
             (producer * tasks / producers..(producer + 1) * tasks / producers).for_each(submit);
@@ -113,17 +143,28 @@ pub fn compute(nanos: u64) {
 
 /// Runs `measure` while another thread calls `repeat` in a loop.
 pub fn beside<R>(repeat: impl Fn() + Sync, measure: impl FnOnce() -> R) -> R {
+    beside_many(1, repeat, measure)
+}
+
+pub fn beside_many<R>(threads: usize, repeat: impl Fn() + Sync, measure: impl FnOnce() -> R) -> R {
     let stop = AtomicBool::new(false);
     thread::scope(|scope| {
-        scope.spawn(|| {
-            while !stop.load(Relaxed) {
-                repeat()
-            }
-        });
-        let result = measure();
+        for _ in 0..threads {
+            scope.spawn(|| {
+                while !stop.load(Relaxed) {
+                    repeat()
+                }
+            });
+        }
+        // A failed check must stop the threads too, or the scope would never end.
+        let result = catch_unwind(AssertUnwindSafe(measure));
         stop.store(true, Relaxed);
-        result
+        result.unwrap_or_else(|panic| resume_unwind(panic))
     })
+}
+
+pub fn micros(time: Duration) -> f64 {
+    time.as_secs_f64() * 1e6
 }
 
 pub fn process_cpu() -> Duration {

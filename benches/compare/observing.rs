@@ -26,7 +26,7 @@ fn hundred_pools(threads: usize) -> Vec<ThreadPoolExecutor> {
 }
 
 /// 200, unless Linux would run out of memory maps: a thread takes four, and then the process aborts.
-fn most_threads() -> usize {
+fn threads_per_pool() -> usize {
     let maps = std::fs::read_to_string("/proc/sys/vm/max_map_count");
     maps.map_or(200, |maps| (maps.trim().parse::<usize>().unwrap() / 500).min(200))
 }
@@ -65,7 +65,7 @@ pub fn observing(endpoint: SocketAddr) {
         || thread::sleep(Duration::from_millis(100).saturating_sub(scrape(endpoint)));
     dispatch_beside("ten scrapes a second", ten_a_second);
     dispatch_beside("400 idle or stalled connections", || hold_connections(endpoint));
-    let threads = most_threads();
+    let threads = threads_per_pool();
     let pools = hundred_pools(threads);
     dispatch_beside(&format!("ten scrapes a second of 100 pools of {threads}"), ten_a_second);
 

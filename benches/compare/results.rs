@@ -1,12 +1,10 @@
-//! Handles and latency.
+//! Tasks with results.
 
-use std::sync::mpsc;
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use crate::load::process_cpu;
+use crate::options::OPTIONS;
 use crate::peers::{self, Handle, Pool, each};
-use crate::table::{contestant, heading, percentile, race, row, take_turns};
+use crate::table::{heading, race, summary};
 
 fn per_task(tasks: u64, work: impl FnOnce() -> u64) -> f64 {
     let began = Instant::now();
@@ -16,10 +14,11 @@ fn per_task(tasks: u64, work: impl FnOnce() -> u64) -> f64 {
 
 const BATCH: u64 = 10_000;
 
-/// Ten batches, since one is over too soon to time well.
+/// Several batches, since one is over too soon to time well.
 fn batches<H>(submit: impl Fn(u64) -> H, collect: impl Fn(Vec<H>) -> u64) -> f64 {
-    (0..10).map(|_| per_task(BATCH, || collect((0..BATCH).map(&submit).collect()))).sum::<f64>()
-        / 10.0
+    let count = if OPTIONS.quick { 2 } else { 10 };
+    let batch = |_| per_task(BATCH, || collect((0..BATCH).map(&submit).collect()));
+    (0..count).map(batch).sum::<f64>() / f64::from(count)
 }
 
 fn join_all(pool: &Pool) -> f64 {
@@ -38,17 +37,17 @@ pub fn handles() {
             sum
         })
     };
-    for workers in [2, 64] {
-        race(&format!("join, {workers} workers"), each(workers, |pool, _| join_all(pool)));
-        race(
-            &format!("await, {workers} workers"),
-            each(workers, |pool, _| batches(|id| pool.submit(move || id), await_all)),
-        );
-    }
-    offloaded();
+    let ratios = [2, 64].map(|workers| {
+        let awaiting = |pool: &Pool, _| batches(|id| pool.submit(move || id), await_all);
+        [
+            race(&format!("join, {workers} workers"), each(workers, |pool, _| join_all(pool))),
+            race(&format!("await, {workers} workers"), each(workers, awaiting)),
+        ]
+    });
+    summary(&[ratios.as_flattened(), &[offloaded()]].concat());
 }
 
-fn offloaded() {
+fn offloaded() -> f64 {
     #[crewpool::offload("offloaded")]
     fn echo(id: u64) -> u64 {
         id
@@ -64,7 +63,7 @@ fn offloaded() {
         ),
         peer => join_all(peer),
     };
-    race("`#[offload]` and join, 2 workers", each(2, round));
+    race("`#[offload]` and join, 2 workers", each(2, round))
 }
 
 pub fn round_trips() {
@@ -74,35 +73,5 @@ pub fn round_trips() {
             per_task(4_000, || (0..4_000).map(|id| pool.submit(move || id).join()).sum())
         };
         race(&format!("{workers} workers"), each(workers, round));
-    }
-}
-
-/// A wake-up takes twice as long in some seconds as in others, so the turns are short, and each
-/// figure is over all of them.
-pub fn sparse() {
-    const TASKS: usize = 50;
-    const ROUNDS: usize = 100;
-    heading("One task every 500 µs, 4 workers", "µs");
-    let enter = |(name, pool): (_, Pool)| {
-        contestant(name, move || {
-            let ((sender, waits), cpu) = (mpsc::sync_channel(TASKS), process_cpu());
-            for _ in 0..TASKS {
-                let (sender, sent) = (sender.clone(), Instant::now());
-                pool.execute(move || sender.send(sent.elapsed().as_secs_f64() * 1e6).unwrap());
-                thread::sleep(Duration::from_micros(500));
-            }
-            (Vec::from_iter(waits.iter().take(TASKS)), process_cpu() - cpu)
-        })
-    };
-    let mut rows = [("wake-up p50", vec![]), ("wake-up p99", vec![]), ("CPU per task", vec![])];
-    for (name, rounds) in take_turns(ROUNDS, peers::all(4).into_iter().map(enter).collect()) {
-        let cpu: Duration = rounds.iter().map(|(_, cpu)| cpu).sum();
-        let mut waits: Vec<f64> = rounds.into_iter().flat_map(|(waits, _)| waits).collect();
-        let cpu = cpu.as_secs_f64() * 1e6 / waits.len() as f64;
-        let figures = [percentile(&mut waits, 0.5), percentile(&mut waits, 0.99), cpu];
-        rows.iter_mut().zip(figures).for_each(|((_, row), figure)| row.push((name, figure)));
-    }
-    for (name, figures) in rows {
-        row(name, &figures);
     }
 }

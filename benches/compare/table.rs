@@ -1,8 +1,18 @@
 //! Runs contestants in turn, and prints one row of medians.
 
+use std::cell::Cell;
+use std::num::NonZero;
+
+use crate::cores::cache_line_round_trip;
 use crate::load::wait_for_quiet;
+use crate::options::OPTIONS;
 
 pub const ROUNDS: usize = 9;
+
+thread_local! {
+    /// The least and greatest distance between the cores during the latest `take_turns`.
+    static CORE_DISTANCE: Cell<Option<(f64, f64)>> = const { Cell::new(None) };
+}
 
 /// A name, and one round of work. Lower figures are better.
 pub type Contestant<'a, Figure = f64> = (&'static str, Box<dyn FnMut() -> Figure + 'a>);
@@ -24,13 +34,20 @@ pub fn take_turns<Figure>(
     rounds: usize,
     mut contestants: Vec<Contestant<'_, Figure>>,
 ) -> Vec<(&'static str, Vec<Figure>)> {
+    let rounds = if OPTIONS.quick { rounds.div_ceil(3) } else { rounds };
+    let rounds = OPTIONS.rounds.map_or(rounds, NonZero::get);
     let mut results: Vec<_> = contestants.iter().map(|(name, _)| (*name, Vec::new())).collect();
+    let mut distances = Vec::new();
     for turn in 0..=rounds {
         for ((_, round), (_, figures)) in contestants.iter_mut().zip(&mut results) {
             wait_for_quiet();
             figures.extend(Some(round()).filter(|_| turn > 0));
         }
+        wait_for_quiet();
+        distances.extend(cache_line_round_trip());
     }
+    distances.sort_by(f64::total_cmp);
+    CORE_DISTANCE.set(distances.first().copied().zip(distances.last().copied()));
     results
 }
 
@@ -41,7 +58,7 @@ pub fn medians(rounds: usize, contestants: Vec<Contestant<'_>>) -> Vec<(&'static
 
 pub fn heading(title: &str, unit: &str) {
     println!(
-        "\n### {title} ({unit})\n\n| Shape | crewpool | Best other | Ratio | The rest |\n|---|--:|---|--:|---|"
+        "\n### {title} ({unit})\n\n| Shape | crewpool | Best other | Ratio | Core to core, ns | The rest |\n|---|--:|---|--:|--:|---|"
     );
 }
 
@@ -54,10 +71,12 @@ pub fn row(shape: &str, figures: &[(&str, f64)]) -> f64 {
     let ratio = others[0].1 / ours;
     let others: Vec<String> =
         others.iter().map(|(name, value)| format!("{name} {}", show(*value))).collect();
+    let distance = CORE_DISTANCE.get().map(|(least, greatest)| format!("{least:.0}-{greatest:.0}"));
     println!(
-        "| {shape} | {} | {} | {ratio:.2}x | {} |",
+        "| {shape} | {} | {} | {ratio:.2}x | {} | {} |",
         show(ours),
         others[0],
+        distance.unwrap_or_default(),
         others[1..].join(", ")
     );
     ratio
@@ -67,13 +86,13 @@ pub fn race(shape: &str, contestants: Vec<Contestant<'_>>) -> f64 {
     row(shape, &medians(ROUNDS, contestants))
 }
 
-/// For pools that are about level, where the best of seven noisy medians would otherwise be luck.
+/// For pools that are about level, where the best of eight noisy medians would otherwise be luck.
 pub fn close_race(shape: &str, contestants: Vec<Contestant<'_>>) {
     row(shape, &medians(3 * ROUNDS, contestants));
 }
 
-pub fn summary(what: &str, ratios: &[f64]) {
+pub fn summary(ratios: &[f64]) {
     let mean = (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();
-    let least = ratios.iter().copied().fold(f64::INFINITY, f64::min);
-    println!("\n{what}: geometric mean {mean:.2}x, least {least:.2}x.");
+    let least = ratios.iter().copied().fold(f64::NAN, f64::min);
+    println!("\nThroughput: geometric mean {mean:.2}x, least {least:.2}x.");
 }

@@ -48,21 +48,33 @@ fn offer(name: &str, submit: impl Fn(Task, bool)) -> f64 {
     let share = ran.iter().filter(is_good).count() as f64 / f64::from(CAPACITY);
     let late = ran.iter().filter(|task| task.finished > task.due + BUDGET).count();
     let urgent = ran.iter().filter(|task| task.is_urgent);
+    let urgent_share =
+        urgent.clone().filter(is_good).count() as f64 / f64::from(OFFERED / ONE_URGENT_IN);
     let mut waits = Vec::from_iter(urgent.map(|task| task.started - task.due));
     waits.sort();
     let p99 = waits.get((OFFERED / ONE_URGENT_IN) as usize * 99 / 100);
     let p99 = p99.map_or("never started".to_owned(), |wait| format!("{wait:.1?}"));
     let dropped = OFFERED as usize - ran.len();
-    println!("| {name} | {:.1}% | {late} | {dropped} | {p99} |", 100.0 * share);
+    println!(
+        "| {name} | {:.1}% | {late} | {dropped} | {:.1}% | {p99} |",
+        100.0 * share,
+        100.0 * urgent_share
+    );
     share
+}
+
+/// What a careful user adds to a pool that has no deadlines.
+fn unless_late(task: Task) -> impl FnOnce() + Send {
+    let deadline = Instant::now() + START_WITHIN;
+    move || _ = (Instant::now() < deadline).then(task)
 }
 
 pub fn goodput() -> bool {
     println!(
         "\n### {OFFERED} tasks of {TASK:?} in {LOAD_LASTS:?} on {WORKERS} threads, each with {BUDGET:?} \
          to finish; one in {ONE_URGENT_IN} is urgent\n\n\
-         | Pool | In time, of capacity | Ran too late | Dropped unrun | p99 wait, urgent tasks |\n\
-         |---|--:|--:|--:|--:|"
+         | Pool | In time, of capacity | Ran too late | Dropped unrun | Urgent, in time | Urgent, p99 wait |\n\
+         |---|--:|--:|--:|--:|--:|"
     );
     let builder = || ThreadPoolExecutor::builder("goodput").max_threads(WORKERS).unbounded_queue();
     let pool = builder().start_deadline(START_WITHIN).build().unwrap();
@@ -75,11 +87,18 @@ pub fn goodput() -> bool {
     offer("crewpool, first in, first out", |task, _| pool.execute(task).unwrap());
 
     let pool = threadpool::ThreadPool::new(WORKERS);
-    offer("threadpool", |task, _| pool.execute(task));
+    offer("threadpool, with a deadline check", |task, _| pool.execute(unless_late(task)));
 
     let mut tokio = tokio::runtime::Builder::new_current_thread();
     let tokio = tokio.max_blocking_threads(WORKERS).build().unwrap();
-    offer("tokio spawn_blocking", |task, _| drop(tokio.spawn_blocking(task)));
+    offer("tokio spawn_blocking, with a deadline check", |task, _| {
+        drop(tokio.spawn_blocking(unless_late(task)));
+    });
+
+    blocking::set_max_blocking_threads(WORKERS.try_into().unwrap());
+    offer("blocking, with a deadline check", |task, _| {
+        blocking::unblock(unless_late(task)).detach()
+    });
 
     share >= TARGET
 }
