@@ -1,10 +1,11 @@
 //! An axum service that offloads blocking work, sheds load with 503 and drains on SIGTERM.
 //!
 //! ```text
-//! cargo run --example axum_service --features macros
+//! cargo run --example axum_service --features macros -- --admin-password secret
 //! curl -i -X POST 'http://127.0.0.1:3000/jobs?millis=2000'
 //! curl 'http://127.0.0.1:3000/primes?below=5000000'
 //! curl http://127.0.0.1:3000/metrics
+//! open http://127.0.0.1:3000/admin/pools    # as admin
 //! ```
 
 use std::error::Error;
@@ -14,13 +15,14 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use axum::Router;
-use axum::extract::{Query, State};
+use axum::extract::{Query, Request, State};
 use axum::http::{StatusCode, header};
+use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use clap::Parser;
-use crewpool::{OffloadError, Pools, offload};
-use metrics_exporter_prometheus::PrometheusBuilder;
+use crewpool::{OffloadError, Pools, StatusPage, offload};
 use serde::Deserialize;
 use tokio::net::TcpListener;
 
@@ -40,6 +42,10 @@ struct Options {
     /// Where to listen
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:3000")]
     listen: SocketAddr,
+
+    /// Opens /admin/pools to the user `admin`
+    #[arg(long, value_name = "PASSWORD")]
+    admin_password: Option<String>,
 }
 
 #[tokio::main]
@@ -48,25 +54,18 @@ async fn main() -> Result<(), Box<dyn Error + Send + Sync>> {
     let stop = crewpool::shutdown_signal()?;
     tracing_subscriber::fmt().with_writer(std::io::stderr).init();
 
-    let exporter = crewpool::with_buckets(PrometheusBuilder::new()).install_recorder()?;
-    let upkeep = exporter.clone();
-    tokio::spawn(async move {
-        // Without upkeep the exporter keeps every sample until somebody scrapes.
-        loop {
-            tokio::time::sleep(Duration::from_secs(5)).await;
-            upkeep.run_upkeep();
-        }
-    });
-    let metrics = async move || {
-        crewpool::publish_metrics();
-        ([(header::CONTENT_TYPE, "text/plain; version=0.0.4")], exporter.render())
-    };
+    let format = [(header::CONTENT_TYPE, "text/plain; version=0.0.4")];
+    let metrics = async move || (format, crewpool::render_metrics());
+    let admin = Router::new()
+        .nest_service("/pools", StatusPage::new())
+        .layer(from_fn_with_state(options.admin_password, require_password));
 
     let pools = Pools::builder().toml(POOLS).build()?.install()?;
     let app = Router::new()
         .route("/jobs", post(start_job))
         .route("/primes", get(primes))
         .route("/metrics", get(metrics))
+        .nest("/admin", admin)
         .with_state(Arc::new(Jobs::default()));
     let listener = TcpListener::bind(options.listen).await?;
     println!("listening on http://{}/", listener.local_addr()?);
@@ -76,6 +75,22 @@ async fn main() -> Result<(), Box<dyn Error + Send + Sync>> {
     println!("listener stopped");
     println!("{}", pools.close_async().await);
     Ok(())
+}
+
+/// Stands in for the service's own authentication.
+async fn require_password(
+    password: State<Option<String>>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let basic = |password| format!("Basic {}", BASE64_STANDARD.encode(format!("admin:{password}")));
+    match (password.0.map(basic), request.headers().get(header::AUTHORIZATION)) {
+        (Some(expected), Some(given)) if expected == *given => next.run(request).await,
+        _ => {
+            let challenge = [(header::WWW_AUTHENTICATE, r#"Basic realm="admin""#)];
+            (StatusCode::UNAUTHORIZED, challenge).into_response()
+        }
+    }
 }
 
 #[derive(Default)]

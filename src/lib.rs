@@ -26,10 +26,13 @@
 //!
 //! | Feature | Default | Adds |
 //! |---|---|---|
-//! | `prometheus` | yes | `MetricsEndpoint`, with the status page, and `with_buckets` |
+//! | `prometheus` | yes | `MetricsEndpoint`, `install_recorder` and `with_buckets` |
+//! | `tower` | yes | `StatusPage` |
 //! | `config` | yes | `Pools`, `shutdown_signal`, and serde for [`PoolConfig`] |
 //! | `macros` | no | `#[offload]` |
-//! | `opentelemetry` | no | `OtlpExport`, `linked_trace`, and trace context across threads |
+//! | `metrics_0_24` | no | publishing to a recorder on `metrics` 0.24 |
+//! | `prometheus_0_14`, `prometheus_client_0_26` | no | `MetricsCollector` |
+//! | `opentelemetry` | no | `register_instruments`, `OtlpExport`, `linked_trace`, and trace context across threads |
 
 mod config;
 mod executor;
@@ -51,7 +54,7 @@ pub use executor::{
     ExecutorBuilder, RejectReason, Rejected, ShutdownReport, TaskBuilder, TaskHandle,
     ThreadPoolExecutor, UnstartedTask,
 };
-#[cfg(any(feature = "prometheus", feature = "opentelemetry"))]
+#[allow(unused_imports, reason = "with no features it is empty")]
 pub use export::*;
 pub use metrics;
 #[cfg(feature = "config")]
@@ -66,7 +69,7 @@ pub use task::{
     Cancelled, ErrorMode, FailureCause, JoinError, JoinErrorKind, PlainResults, Priority,
     ReportErrors, TaskFailure, TaskInfo, Unclaimed, is_cancelled, is_past_deadline, sleep,
 };
-pub use telemetry::{publish_metrics, render_metrics};
+pub use telemetry::{histogram_buckets, publish_metrics, render_metrics};
 
 /// Compiles and runs the manual's Rust blocks.
 #[cfg(all(doctest, feature = "prometheus", feature = "macros", feature = "opentelemetry"))]
@@ -79,5 +82,5 @@ mod manual {
     }
     #[doc = include_str!("../README.md")]
     mod readme {}
-    pages!(configuration metrics offload overload shutdown sizing tasks tracing);
+    pages!(configuration metrics offload overload shutdown sizing status tasks tracing);
 }

@@ -1,7 +1,7 @@
 // The alert rules. Each has a section of its name in docs/runbooks.md.
 
 import { limits } from './limits.ts';
-import { perPool, Signals } from './signals.ts';
+import { anyOf, perPool, Signals } from './signals.ts';
 
 const s = new Signals([], '5m');
 /** For rare events: how long the alert stays up after one. */
@@ -25,10 +25,17 @@ const ALERTS: Record<string, Alert> = {
     detail: 'has been busy or full for 10 minutes. Raise max_threads or add instances.',
   },
   CrewpoolWorkLost: {
-    expr: `${s.lost} > 0`,
+    expr: `${s.shed} > 0`,
     severity: 'warning',
     summary: 'A thread pool is losing tasks.',
     detail: 'lost {{ printf "%.3g" $value }} tasks a second over the last 5 minutes.',
+  },
+  CrewpoolCallersGiveUp: {
+    expr: s.givenUp,
+    for: '10m',
+    severity: 'warning',
+    summary: 'Callers cancel many of their tasks.',
+    detail: 'has {{ printf "%.3g" $value }} tasks a second cancelled. Callers probably time out.',
   },
   CrewpoolSlowQueue: {
     expr: s.slowQueue,
@@ -65,15 +72,16 @@ const ALERTS: Record<string, Alert> = {
     detail: 'failed to start a thread. Check the limits on processes and memory.',
   },
   CrewpoolReloadFailed: {
-    expr: `${perPool(lately.increase('executor_config_reloads_total', 'result="failure"'))} > 0`,
+    expr: perPool(lately.rose('executor_config_reloads_total', 'result="failure"')),
     severity: 'warning',
     summary: 'A configuration file was refused.',
     detail: 'kept its old settings. Fix the file before the next restart, which would fail.',
   },
   CrewpoolAbandonedAtShutdown: {
-    expr:
-      `${lately.increase('executor_abandoned_tasks_total')}` +
-      ` + ${perPool(lately.increase('executor_dropped_tasks_total', 'reason="shutdown"'))} > 0`,
+    expr: anyOf(
+      lately.rose('executor_abandoned_tasks_total'),
+      perPool(lately.rose('executor_dropped_tasks_total', 'reason="shutdown"')),
+    ),
     severity: 'warning',
     summary: 'A thread pool shut down with tasks unfinished.',
     detail: 'left tasks unfinished. The shutdown report in the log names them.',

@@ -12,6 +12,8 @@ import { pool } from './pool.ts';
 function json(builder: DashboardBuilder): string {
   const dashboard = builder.build();
   dashboard.panels?.forEach((panel, index) => (panel.id = index + 1));
+  // The SDK puts these in a menu by default, where Grafana 12.3 hides them.
+  [...(dashboard.links ?? []), ...(dashboard.annotations?.list ?? [])].forEach((control) => delete control.placement);
   return `${JSON.stringify(dashboard, null, 2)}\n`;
 }
 

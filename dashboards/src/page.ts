@@ -104,7 +104,7 @@ export const advice = {
   lost: {
     shows:
       'Tasks that were refused, discarded, evicted, expired or handed back at shutdown, each counted once. ' +
-      'Cancelled tasks are left out.',
+      `Cancelled tasks count once they are over ${limits.cancelledShare * 100}% of those accepted, as when callers time out.`,
     bad: 'Anything above 0, unless the pool sheds load on purpose.',
     action:
       'For steady loss raise `max_threads`, and for bursts `queue_capacity`. To slow submitters down ' +

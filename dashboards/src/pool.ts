@@ -12,6 +12,7 @@ const tasks = s.where('task=~"$task"');
 const now = headlines(s, 'name');
 
 const total = (metric: Metric) => `sum(${s.get(metric)})`;
+const size = (metric: Metric) => `sum${s.size(metric)}`;
 const peak = (metric: Metric) => `sum(${s.highest(metric)} and ${s.get(metric)})`;
 /** Leaves out what is not happening, to keep the legend short. */
 const split = (labels: string, series: string) => `sum by (${labels}) (${series}) > 0`;
@@ -45,8 +46,8 @@ const capacity = [
       { legend: 'active', expr: total('executor_active_threads'), color: 'green' },
       { legend: 'alive', expr: total('executor_pool_size_threads'), color: 'blue' },
       { legend: 'peak active', expr: peak('executor_active_peak_threads'), color: 'green', guide: true },
-      { legend: 'core', expr: total('executor_pool_core_threads'), color: 'text', guide: true },
-      { legend: 'max', expr: total('executor_pool_max_threads'), color: 'red', guide: true },
+      { legend: 'core', expr: size('executor_pool_core_threads'), color: 'text', guide: true },
+      { legend: 'max', expr: size('executor_pool_max_threads'), color: 'red', guide: true },
     ],
   }),
   chart({
@@ -58,7 +59,7 @@ const capacity = [
       { legend: 'depth', expr: total('executor_queued_tasks'), color: 'blue' },
       { legend: 'blocked submitters', expr: total('executor_blocked_submitters'), color: 'orange' },
       { legend: 'peak', expr: peak('executor_queue_peak_tasks'), color: 'blue', guide: true },
-      { legend: 'capacity', expr: `${total('executor_queue_capacity_tasks')} < +Inf`, color: 'red', guide: true },
+      { legend: 'capacity', expr: `${size('executor_queue_capacity_tasks')} < +Inf`, color: 'red', guide: true },
     ],
   }),
   chart({
@@ -81,6 +82,7 @@ const outcomes = [
       { legend: 'refused: {{reason}}', expr: split('reason', s.turnedAway('policy="abort"')), color: 'red' },
       { legend: 'discarded: {{reason}}', expr: split('reason', s.turnedAway('policy="discard"')), color: 'orange' },
       { legend: 'dropped: {{reason}}', expr: split('reason', s.droppedUnasked), color: 'purple' },
+      { legend: 'given up', expr: `sum${s.givenUp}`, color: 'blue' },
       { legend: 'all lost', expr: now.lost.expr, color: 'text', guide: true },
     ],
   }),
@@ -218,7 +220,7 @@ const sizing = [
     lines: [
       { legend: 'needed', expr: `sum${s.threadsNeeded}`, color: 'orange' },
       { legend: 'busy', expr: total('executor_busy_threads'), color: 'green' },
-      { legend: 'allowed', expr: total('executor_pool_max_threads'), color: 'red', guide: true },
+      { legend: 'allowed', expr: size('executor_pool_max_threads'), color: 'red', guide: true },
     ],
   }),
   chart({

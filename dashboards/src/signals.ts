@@ -42,6 +42,13 @@ export class Signals {
     return `increase(${this.get(metric, ...matchers)}[${this.window}])`;
   }
 
+  /** Above 0 if the counter rose in the window. `increase` misses a rise before the first scrape. */
+  rose(metric: Metric, ...matchers: string[]): string {
+    const counter = this.get(metric, ...matchers);
+    const isNew = `${counter} > 0 unless last_over_time(${counter}[${this.window}] offset ${this.window})`;
+    return anyOf(`${this.increase(metric, ...matchers)} > 0`, `(${isNew})`);
+  }
+
   highest(metric: Metric, ...matchers: string[]): string {
     return `max_over_time(${this.get(metric, ...matchers)}[${this.window}])`;
   }
@@ -68,14 +75,24 @@ export class Signals {
     return this.rejected('policy=~"abort|discard"', ...matchers);
   }
 
-  /** Accepted tasks that never ran. A cancelled task was not wanted, so it is no loss. */
+  /** Accepted tasks that never ran, and that nobody cancelled. */
   get droppedUnasked(): string {
     return this.dropped('reason!="cancelled"');
   }
 
-  /** Each lost task once: `discard_oldest` counts the newcomer, and its victim is a drop. */
-  get lost(): string {
+  /** Each task once: `discard_oldest` counts the newcomer, and its victim is a drop. */
+  get shed(): string {
     return `(${perPool(this.turnedAway())} + ${perPool(this.droppedUnasked)})`;
+  }
+
+  /** Cancellations, when they are many. A few are tasks that were no longer wanted. */
+  get givenUp(): string {
+    const cancelled = perPool(this.dropped('reason="cancelled"'));
+    return this.whileRunning(`${cancelled} > ${limits.cancelledShare} * ${this.accepted}`);
+  }
+
+  get lost(): string {
+    return anyOf(`${this.shed} + ${this.givenUp}`, this.shed);
   }
 
   get accepted(): string {
@@ -86,14 +103,18 @@ export class Signals {
     return this.rate('executor_completed_tasks_total');
   }
 
-  /** Leaves out terminated pools, whose gauges are 0, so that it is safe to divide by. */
+  /** Leaves out terminated pools, which keep their last sizes. */
+  size(metric: Metric): string {
+    return `(${this.get(metric)} and ${this.inState('.+')})`;
+  }
+
   get maxThreads(): string {
-    return `(${this.get('executor_pool_max_threads')} > 0)`;
+    return this.size('executor_pool_max_threads');
   }
 
   /** Absent for an unbounded or zero-length queue, which cannot be a share full. */
   get queueFill(): string {
-    return `${this.get('executor_queued_tasks')} / (${this.get('executor_queue_capacity_tasks')} > 0 < +Inf)`;
+    return `${this.get('executor_queued_tasks')} / (${this.size('executor_queue_capacity_tasks')} > 0 < +Inf)`;
   }
 
   /** Weighted by threads. Busy threads can exceed a `max_threads` that was just lowered. */
@@ -180,6 +201,6 @@ export class Signals {
   }
 
   get spawnFailing(): string {
-    return `${this.increase('executor_spawn_failures_total')} > 0`;
+    return this.rose('executor_spawn_failures_total');
   }
 }

@@ -22,7 +22,7 @@ const mostlyWaitsForKeys = (s: Signals) =>
 /** The first that holds is shown. */
 const STATUSES: Status[] = [
   { text: 'Stalled: find what holds the threads', color: 'red', when: (s) => s.stalled },
-  { text: 'Paused and losing work: resume it', color: 'red', when: (s) => `${s.inState('paused')} and ${s.lost} > 0` },
+  { text: 'Paused and losing work: resume it', color: 'red', when: (s) => `${s.inState('paused')} and ${s.shed} > 0` },
   { text: 'Cannot start threads: check OS limits', color: 'red', when: (s) => s.spawnFailing },
   {
     text: 'Losing work: raise max_threads',
@@ -30,6 +30,7 @@ const STATUSES: Status[] = [
     when: (s) => happens(s.turnedAway('reason!~"key_limit|shutdown"'), s.dropped('reason="evicted"')),
   },
   { text: 'Tasks expire: raise core_threads', color: 'red', when: (s) => happens(s.dropped('reason="expired"')) },
+  { text: 'Callers give up: shorten the wait', color: 'red', when: (s) => s.givenUp },
   { text: 'Hot key: raise max_queued_per_key', color: 'red', when: (s) => happens(s.turnedAway('reason="key_limit"')) },
   {
     text: 'Lost at shutdown: drain for longer',

@@ -29,7 +29,7 @@ spec:
               containerPort: 9464
           readinessProbe:
             httpGet:
-              path: /metrics
+              path: /health
               port: metrics
           resources:
             requests:

@@ -31,6 +31,19 @@ spec:
             description: Pool {{ $labels.name }} on {{ $labels.instance }} lost {{ printf "%.3g" $value }} tasks a second
               over the last 5 minutes.
             runbook: docs/runbooks.md#crewpoolworklost
+        - alert: CrewpoolCallersGiveUp
+          expr: (sum without (policy, reason, cause, result, state, task)
+            (rate(executor_dropped_tasks_total{reason="cancelled"}[5m])) > 0.25 *
+            rate(executor_accepted_tasks_total[5m]) and (sum without (policy, reason, cause, result, state,
+            task) (executor_state{state=~"running"}) > 0))
+          for: 10m
+          labels:
+            severity: warning
+          annotations:
+            summary: Callers cancel many of their tasks.
+            description: Pool {{ $labels.name }} on {{ $labels.instance }} has {{ printf "%.3g" $value }} tasks a second
+              cancelled. Callers probably time out.
+            runbook: docs/runbooks.md#crewpoolcallersgiveup
         - alert: CrewpoolSlowQueue
           expr: ((max without (task, quantile) (histogram_quantile(0.99, sum without (task)
             (rate(executor_queue_wait_seconds_bucket[5m]))) >= 0 or
@@ -82,7 +95,8 @@ spec:
               tasks fail.
             runbook: docs/runbooks.md#crewpooltasksfailing
         - alert: CrewpoolSpawnFailures
-          expr: increase(executor_spawn_failures_total[15m]) > 0
+          expr: (increase(executor_spawn_failures_total[15m]) > 0 or (executor_spawn_failures_total > 0 unless
+            last_over_time(executor_spawn_failures_total[15m] offset 15m)))
           labels:
             severity: critical
           annotations:
@@ -92,7 +106,9 @@ spec:
             runbook: docs/runbooks.md#crewpoolspawnfailures
         - alert: CrewpoolReloadFailed
           expr: sum without (policy, reason, cause, result, state, task)
-            (increase(executor_config_reloads_total{result="failure"}[15m])) > 0
+            ((increase(executor_config_reloads_total{result="failure"}[15m]) > 0 or
+            (executor_config_reloads_total{result="failure"} > 0 unless
+            last_over_time(executor_config_reloads_total{result="failure"}[15m] offset 15m))))
           labels:
             severity: warning
           annotations:
@@ -101,8 +117,11 @@ spec:
               next restart, which would fail.
             runbook: docs/runbooks.md#crewpoolreloadfailed
         - alert: CrewpoolAbandonedAtShutdown
-          expr: increase(executor_abandoned_tasks_total[15m]) + sum without (policy, reason, cause, result, state, task)
-            (increase(executor_dropped_tasks_total{reason="shutdown"}[15m])) > 0
+          expr: ((increase(executor_abandoned_tasks_total[15m]) > 0 or (executor_abandoned_tasks_total > 0 unless
+            last_over_time(executor_abandoned_tasks_total[15m] offset 15m))) or sum without (policy, reason,
+            cause, result, state, task) ((increase(executor_dropped_tasks_total{reason="shutdown"}[15m]) > 0
+            or (executor_dropped_tasks_total{reason="shutdown"} > 0 unless
+            last_over_time(executor_dropped_tasks_total{reason="shutdown"}[15m] offset 15m)))))
           labels:
             severity: warning
           annotations:

@@ -29,8 +29,9 @@ spec:
         serverAddress: http://prometheus-operated.monitoring.svc:9090
         query: sum(max by (instance) ((executor_busy_threads{namespace="crewpool", job="mail-service"} +
           executor_queued_tasks{namespace="crewpool", job="mail-service"}) /
-          (executor_pool_max_threads{namespace="crewpool", job="mail-service"} > 0) and (sum without (policy,
+          (executor_pool_max_threads{namespace="crewpool", job="mail-service"} and (sum without (policy,
           reason, cause, result, state, task) (executor_state{namespace="crewpool", job="mail-service",
-          state=~"running"}) > 0)))
+          state=~".+"}) > 0)) and (sum without (policy, reason, cause, result, state, task)
+          (executor_state{namespace="crewpool", job="mail-service", state=~"running"}) > 0)))
         threshold: "0.7"
         ignoreNullValues: "false"

@@ -220,6 +220,43 @@ tests:
       - { expr: *firing, eval_time: 6m, exp_samples: [{ labels: '{alertname="CrewpoolSpawnFailures"}', value: 1 }] }
       - { expr: *firing, eval_time: 25m, exp_samples: [] }
 
+  - name: threads could not be started before the first scrape
+    interval: 1m
+    input_series:
+      - { series: 'executor_spawn_failures_total{name="mail"}', values: _x5 3x25 }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 6m, exp_samples: [{ labels: '{alertname="CrewpoolSpawnFailures"}', value: 1 }] }
+      - { expr: *firing, eval_time: 25m, exp_samples: [] }
+
+  - name: a failed scrape does not make an old spawn failure new
+    interval: 1m
+    input_series:
+      - { series: 'executor_spawn_failures_total{name="mail"}', values: 3x19 stale 3x20 }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 35m, exp_samples: [] }
+
+  - name: a reload fails, and a close gives up, before the first scrape
+    interval: 1m
+    input_series:
+      - { series: 'executor_config_reloads_total{name="mail", result="failure"}', values: _x5 1x25 }
+      - { series: 'executor_abandoned_tasks_total{name="mail"}', values: _x5 1x25 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 6m
+        exp_samples:
+          - { labels: '{alertname="CrewpoolAbandonedAtShutdown"}', value: 1 }
+          - { labels: '{alertname="CrewpoolReloadFailed"}', value: 1 }
+
+  - name: callers time out, and nearly every task is cancelled in the queue
+    interval: 1m
+    input_series:
+      - *running
+      - { series: 'executor_accepted_tasks_total{name="mail"}', values: 0+1000x30 }
+      - { series: 'executor_dropped_tasks_total{name="mail", reason="cancelled"}', values: 0+999x30 }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 9m, exp_samples: [] }
+      - { expr: *firing, eval_time: 12m, exp_samples: [{ labels: '{alertname="CrewpoolCallersGiveUp"}', value: 1 }] }
+
   - name: a reload fails
     interval: 1m
     input_series:

@@ -16,9 +16,10 @@ const SAMPLES_PER_SECOND: f64 = 10_000.0;
 /// A value in seconds, and how many times it occurred.
 pub(crate) type Samples<'a> = &'a mut dyn Iterator<Item = (f64, usize)>;
 
+/// One that reads counters and gauges in another way needs only `record`.
 pub(crate) trait Sink {
-    fn count(&self, series: Series<'_>, increase: u64, total: u64);
-    fn set(&self, series: Series<'_>, value: f64);
+    fn count(&self, _series: Series<'_>, _increase: u64, _total: u64) {}
+    fn set(&self, _series: Series<'_>, _value: f64) {}
     fn record(&self, series: Series<'_>, samples: Samples<'_>);
 }
 

@@ -1,5 +1,7 @@
 //! Every pool's metrics at one time, grouped as a scrape needs them.
 
+use std::sync::LazyLock;
+
 use super::catalogue::{METRICS, Metric};
 use super::reading::{Reading, Series};
 use super::registry;
@@ -20,11 +22,28 @@ impl Families {
         }
         METRICS.iter().zip(families).filter(|(_, series)| !series.is_empty())
     }
+
+    /// Sends `sink` what has changed since the reading that `deltas` saw last.
+    #[cfg(feature = "opentelemetry")]
+    pub fn send_changes(&self, deltas: &mut super::deltas::Deltas, sink: &dyn super::deltas::Sink) {
+        deltas.forget_all_but(&self.0);
+        deltas.send(&self.0, |_| false, sink);
+    }
 }
 
-/// The histograms' finite upper bounds, in seconds.
-pub(crate) fn bucket_bounds() -> [f64; BUCKET_BOUNDS.len()] {
-    BUCKET_BOUNDS.map(|nanos| seconds(nanos.into()))
+/// The upper bounds of the pools' histograms, in seconds, for an exporter that has to be told them.
+///
+/// ```
+/// use metrics_exporter_prometheus::{Matcher, PrometheusBuilder};
+///
+/// let names = Matcher::Prefix("executor_".to_owned());
+/// PrometheusBuilder::new().set_buckets_for_metric(names, crewpool::histogram_buckets())?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn histogram_buckets() -> &'static [f64] {
+    static BOUNDS: LazyLock<[f64; BUCKET_BOUNDS.len()]> =
+        LazyLock::new(|| BUCKET_BOUNDS.map(|nanos| seconds(nanos.into())));
+    &*BOUNDS
 }
 
 /// For each finite bound, the number of samples at or below it.

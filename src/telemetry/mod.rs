@@ -16,14 +16,18 @@ mod registry;
 mod text;
 
 #[cfg(feature = "prometheus")]
-pub(crate) use catalogue::{Kind, METRICS};
-#[cfg(feature = "prometheus")]
 pub(crate) use facade::install_and_bypass;
-#[cfg(feature = "prometheus")]
-pub(crate) use families::bucket_bounds;
+pub use families::histogram_buckets;
 pub(crate) use monitor::ensure_monitor;
 pub use publisher::publish_metrics;
 pub(crate) use publisher::{publish_pool, register};
-#[cfg(feature = "prometheus")]
+#[cfg(feature = "tower")]
 pub(crate) use registry::live_pools;
 pub use text::render_metrics;
+#[allow(unused_imports, reason = "each feature's adapter uses a part of these")]
+pub(crate) use {
+    catalogue::{Kind, METRICS, Metric},
+    deltas::{Deltas, Samples, Sink},
+    families::{Families, cumulative_counts, seconds},
+    reading::{Series, Value},
+};

@@ -3,7 +3,7 @@
 use std::fmt::{self, Write};
 
 use super::catalogue::{Kind, Metric};
-use super::families::{Families, bucket_bounds, cumulative_counts, seconds};
+use super::families::{Families, cumulative_counts, histogram_buckets, seconds};
 use super::reading::{Series, Value};
 
 /// Every pool's metrics, as of now, in the Prometheus text format.
@@ -26,7 +26,7 @@ pub fn render_metrics() -> String {
 }
 
 fn write_families(out: &mut String, families: &Families) -> fmt::Result {
-    let bounds = bucket_bounds().map(|bound| bound.to_string());
+    let bounds = Vec::from_iter(histogram_buckets().iter().map(f64::to_string));
     for (metric @ Metric { name, help, .. }, all_series) in families.iter() {
         let kind = match metric.kind() {
             Kind::Counter => "counter",

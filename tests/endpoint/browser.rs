@@ -1,7 +1,8 @@
 //! The status page in headless Chromium.
 
+use std::fmt::Display;
 use std::io::{BufRead, BufReader, Write};
-use std::net::{SocketAddr, TcpListener};
+use std::net::TcpListener;
 use std::process::Command;
 use std::thread;
 use std::time::Duration;
@@ -9,6 +10,7 @@ use std::time::Duration;
 use crewpool::ThreadPoolExecutor;
 
 use crate::bad_clients::exchange;
+use crate::mounted::serve_mounted;
 use crate::own_process::own_process;
 use crate::scrape::Scrape;
 use crate::status::{report, start_with_page};
@@ -17,7 +19,7 @@ use crate::support::{eventually, hold, one_thread};
 const MARKUP: &str = "<img src=x onerror=alert(1)>";
 
 /// The page's elements after it has run for three seconds of the browser's own time.
-fn open(address: SocketAddr) -> String {
+fn open(address: impl Display) -> String {
     let profile = tempfile::tempdir().unwrap();
     let mut chromium = Command::new("chromium");
     chromium.args([
@@ -36,7 +38,7 @@ fn open(address: SocketAddr) -> String {
     chromium.args(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
     chromium.arg(format!("--user-data-dir={}", profile.path().display()));
     let output = chromium
-        .args(["--virtual-time-budget=3000", "--dump-dom", &format!("http://{address}/")])
+        .args(["--virtual-time-budget=3000", "--dump-dom", &format!("http://{address}")])
         .output();
     let page = String::from_utf8(output.expect("`chromium` must be on PATH").stdout).unwrap();
     between(&page, "<body", "<style>").to_owned()
@@ -133,7 +135,7 @@ fn the_page_says_when_the_service_has_gone_away() {
                         .take_while(|line| !line.is_empty())
                         .map(|line| line + "\r\n")
                         .collect();
-                    if head.starts_with("GET / ") || head.starts_with("GET /status.json ") {
+                    if head.starts_with("GET / ") || head.starts_with("GET /?format=json ") {
                         browser
                             .write_all(exchange(service, (head + "\r\n").as_bytes()).as_bytes())
                             .unwrap();
@@ -149,5 +151,19 @@ fn the_page_says_when_the_service_has_gone_away() {
             "{page}"
         );
         assert_eq!(between(&page, "<h2>", "</h2>"), "mail");
+    });
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_mounted_page_finds_its_data_and_links_to_the_other_pools() {
+    own_process(|| {
+        let pools = (0..52).map(|number| one_thread(&format!("p{number:02}"), 1).build().unwrap());
+        let _pools = Vec::from_iter(pools);
+        let page = open(format!("{}/admin/pools?key=open&offset=50", serve_mounted()));
+        assert_eq!((between(&page, "<h2>", "</h2>"), page.matches("<h2>").count()), ("p50", 2));
+        let links = between(&page, "<nav", "</nav>");
+        assert!(links.contains("pools 51 to 52 of 52") && !links.contains("next"), "{links}");
+        assert!(links.contains("/admin/pools?key=open&amp;offset=0\">previous"), "{links}");
     });
 }

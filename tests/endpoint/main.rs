@@ -13,5 +13,6 @@ mod support;
 
 mod bad_clients;
 mod browser;
+mod mounted;
 mod serving;
 mod status;

@@ -1,5 +1,6 @@
 //! Starting, serving and lingering.
 
+use std::error::Error;
 use std::net::TcpListener;
 use std::thread;
 use std::time::Duration;
@@ -55,6 +56,7 @@ fn a_refused_start_names_its_cause_and_can_be_retried() {
             matches!(&error, EndpointError::Listen { cause, .. } if cause.kind() == std::io::ErrorKind::AddrInUse)
         );
         assert!(error.to_string().contains(&address.to_string()), "{error}");
+        assert!(error.source().unwrap().is::<std::io::Error>());
 
         let error = MetricsEndpoint::builder().listen("9464").start().unwrap_err().to_string();
         assert!(error.contains("\"9464\"") && error.contains("host:port"), "{error}");
@@ -79,7 +81,7 @@ fn an_existing_recorder_is_an_error() {
         PrometheusBuilder::new().install_recorder().unwrap();
         let error = MetricsEndpoint::builder().listen("127.0.0.1:0").start().unwrap_err();
         assert!(matches!(error, EndpointError::RecorderInstalled));
-        let error: Box<dyn std::error::Error + Send + Sync> = error.into();
+        let error: Box<dyn Error + Send + Sync> = error.into();
         assert!(format!("{error:?}").contains("already has a metrics recorder"));
     });
 }
@@ -118,13 +120,29 @@ fn only_a_later_scrape_ends_the_lingering() {
             let main = scope.spawn(|| endpoint.linger(Duration::from_millis(200)));
             eventually("the limit passes", || {
                 assert_eq!(get(&endpoint, "/status.json").status(), 200);
-                assert!(
-                    exchange(endpoint.local_addr(), b"HEAD /metrics HTTP/1.1\r\n\r\n")
-                        .starts_with("HTTP/1.1 200")
-                );
+                for request in [
+                    "HEAD /metrics HTTP/1.1\r\nX-Prometheus-Scrape-Timeout-Seconds: 10",
+                    "GET /metrics HTTP/1.1\r\nUser-Agent: kube-probe/1.33\r\nAccept: */*",
+                    "GET /metrics HTTP/1.1\r\nAccept: text/html,text/plain,*/*;q=0.8",
+                    "GET /health HTTP/1.1",
+                ] {
+                    let request = format!("{request}\r\n\r\n");
+                    let response = exchange(endpoint.local_addr(), request.as_bytes());
+                    assert!(response.starts_with("HTTP/1.1 200"), "{response}");
+                }
                 main.is_finished()
             });
             assert!(!main.join().unwrap());
+
+            for format in ["text/plain; version=0.0.4", "application/openmetrics-text"] {
+                let main = scope.spawn(|| endpoint.linger(PATIENCE));
+                let request = format!("GET /metrics HTTP/1.1\r\nAccept: {format}\r\n\r\n");
+                eventually("a scraper ends it", || {
+                    exchange(endpoint.local_addr(), request.as_bytes());
+                    main.is_finished()
+                });
+                assert!(main.join().unwrap());
+            }
         });
     });
 }

@@ -5,9 +5,10 @@ use std::time::Duration;
 use crewpool::MetricsEndpoint;
 use serde_json::{Value, json};
 
+use crate::bad_clients::exchange;
 use crate::own_process::own_process;
 use crate::scrape::get;
-use crate::support::{eventually, hold, one_thread};
+use crate::support::{Held, eventually, hold, one_thread};
 
 pub fn start_with_page() -> MetricsEndpoint {
     MetricsEndpoint::builder().listen("127.0.0.1:0").status_page(true).start().unwrap()
@@ -93,5 +94,53 @@ fn namesakes_are_told_apart_and_a_closed_pool_leaves() {
             (&left[0]["id"], &left[0]["stats"]["queue_capacity"]),
             (&both[1]["id"], &json!(2))
         );
+    });
+}
+
+#[test]
+fn a_loopback_page_refuses_a_foreign_host() {
+    own_process(|| {
+        let builder = MetricsEndpoint::builder().listen("127.0.0.1:0").status_page(true);
+        let address = builder.allow_host("Pools.internal").start().unwrap().local_addr();
+        let status = |path, host| {
+            let request = format!("GET {path} HTTP/1.1\r\nHost: {host}\r\n\r\n");
+            exchange(address, request.as_bytes())[9..12].to_owned()
+        };
+        for path in ["/", "/status.json"] {
+            for own in ["localhost:1", "LOCALHOST.", "127.0.0.1:1", "[::1]:1", "pools.internal:1"] {
+                assert_eq!(status(path, own), "200", "{own}");
+            }
+            for foreign in ["other.example", "localhost.example", "127.0.0.1.example:1", "a b", ""]
+            {
+                assert_eq!(status(path, foreign), "403", "{foreign}");
+            }
+        }
+        assert_eq!(status("/metrics", "other.example"), "200");
+    });
+}
+
+#[test]
+fn a_thousand_pools_come_fifty_at_a_time_and_a_long_name_is_cut() {
+    own_process(|| {
+        let endpoint = start_with_page();
+        let pools =
+            (0..1000).map(|number| one_thread(&format!("p{number:03}"), 0).build().unwrap());
+        let pools = Vec::from_iter(pools);
+        let (held, task) = Held::task();
+        pools[0].task().name("€".repeat(350_000)).execute(task).unwrap();
+        held.wait_until_started();
+        assert!(pools[0].execute(|| ()).is_err());
+
+        let first = report(&endpoint, &format!("?after={}", u64::MAX));
+        assert!(first.to_string().len() < 100_000);
+        assert_eq!(first["pools"][0]["running"][0]["name"], "€".repeat(66) + "…");
+        assert_eq!(
+            [&first["total_pools"], &first["pools"][49]["name"]],
+            [&json!(1000), &json!("p049")]
+        );
+        for (offset, count) in [(0, 50), (990, 10), (1000, 0), (usize::MAX, 0)] {
+            let shown = report(&endpoint, &format!("?offset={offset}"));
+            assert_eq!(shown["pools"].as_array().unwrap().len(), count);
+        }
     });
 }

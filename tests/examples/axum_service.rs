@@ -36,3 +36,13 @@ fn every_acknowledged_job_is_finished_through_overload_and_sigterm() {
     let (serving, closing) = output.split_once("listener stopped").unwrap();
     assert!(!serving.contains("shut") && closing.contains("all pools closed"), "{output}");
 }
+
+#[test]
+fn the_status_page_is_behind_the_password() {
+    let mut service = Service::start("axum_service", &["--admin-password", "secret"]);
+    let page = "admin/pools?format=json";
+    assert_eq!(service.client().get(page).unwrap().status(), 401);
+    assert_eq!(service.client().logged_in("admin:guess").get(page).unwrap().status(), 401);
+    let shown = service.client().logged_in("admin:secret").get(page).unwrap();
+    assert!(shown.body().contains(r#""name":"jobs""#), "{shown:?}");
+}

@@ -99,6 +99,11 @@ pub struct Client {
 }
 
 impl Client {
+    /// With `user:password` as its basic authentication.
+    pub fn logged_in(self, credentials: &str) -> Self {
+        Self { root: self.root.replace("://", &format!("://{credentials}@")), ..self }
+    }
+
     pub fn get(&self, path: &str) -> Result<Response<String>, ureq::Error> {
         with_text(self.agent.get(format!("{}{path}", self.root)).call()?)
     }

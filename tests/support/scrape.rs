@@ -13,8 +13,8 @@ pub fn start_endpoint() -> MetricsEndpoint {
 }
 
 pub fn get(endpoint: &MetricsEndpoint, path: &str) -> Response<String> {
-    let settings =
-        ureq::get(format!("http://{}{path}", endpoint.local_addr())).config().proxy(None);
+    let request = ureq::get(format!("http://{}{path}", endpoint.local_addr()));
+    let settings = request.header("X-Prometheus-Scrape-Timeout-Seconds", "10").config().proxy(None);
     let request =
         settings.http_status_as_error(false).timeout_global(Some(Duration::from_secs(60))).build();
     request.call().unwrap().map(|mut body| body.read_to_string().unwrap())

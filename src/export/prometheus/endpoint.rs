@@ -9,10 +9,10 @@ use metrics_exporter_prometheus::{Matcher, PrometheusBuilder, PrometheusRecorder
 use tokio::runtime::Runtime;
 use tokio::time::MissedTickBehavior;
 
-use super::recorder::with_time_buckets;
-use super::routes::{Routes, Scrapes};
+use super::recorder::{UPKEEP_PERIOD, with_time_buckets};
+use super::routes::{Page, Routes};
+use super::scrapes::Scrapes;
 use super::server;
-use crate::export::status::Status;
 use crate::telemetry::install_and_bypass;
 
 const DEFAULT_ADDRESS: SocketAddr =
@@ -58,6 +58,7 @@ impl MetricsEndpoint {
             address: DEFAULT_ADDRESS.to_string(),
             resolved: Ok(vec![DEFAULT_ADDRESS]),
             status_page: false,
+            hosts: Vec::new(),
             buckets: Vec::new(),
         }
     }
@@ -70,7 +71,9 @@ impl MetricsEndpoint {
     /// Blocks until a scrape that begins after this call has been sent, or `limit` has passed, and
     /// says whether there was one.
     ///
-    /// Call it after closing the pools, so that Prometheus gets their final counts.
+    /// Call it after closing the pools, so that Prometheus gets their final counts. A request is a
+    /// scrape if it has Prometheus's time-out header or asks for a metrics format by name, which a
+    /// health probe does not.
     pub fn linger(&self, limit: Duration) -> bool {
         self.scrapes.wait_for_next(limit)
     }
@@ -84,6 +87,7 @@ pub struct EndpointBuilder {
     address: String,
     resolved: io::Result<Vec<SocketAddr>>,
     status_page: bool,
+    hosts: Vec<String>,
     buckets: Vec<(String, Vec<f64>)>,
 }
 
@@ -102,6 +106,15 @@ impl EndpointBuilder {
     /// The page shows task names and source locations to whoever can reach the port.
     pub fn status_page(mut self, enabled: bool) -> Self {
         self.status_page = enabled;
+        self
+    }
+
+    /// Also serves the status page under this host name, given without a port, as a reverse proxy may need.
+    ///
+    /// On a loopback address the page refuses every name but `localhost`, so that no web site can read
+    /// it through a visitor's browser. On any other address it takes every name.
+    pub fn allow_host(mut self, name: impl Into<String>) -> Self {
+        self.hosts.push(name.into());
         self
     }
 
@@ -128,9 +141,10 @@ impl EndpointBuilder {
             .and_then(|listener| Ok((listener.local_addr()?, listener)))
             .map_err(|cause| EndpointError::Listen { address: self.address, cause })?;
         let scrapes = Arc::<Scrapes>::default();
+        let hosts = address.ip().to_canonical().is_loopback().then_some(self.hosts);
         let routes = Routes {
             exporter: recorder.handle(),
-            status: self.status_page.then(Status::new),
+            page: self.status_page.then(|| Page::new(hosts)),
             scrapes: Arc::clone(&scrapes),
         };
 
@@ -181,17 +195,17 @@ fn prepare(
 }
 
 async fn serve(listener: tokio::net::TcpListener, routes: Routes) {
-    let routes = Arc::new(routes);
-    let ticking = Arc::clone(&routes);
+    let (exporter, routes) = (routes.exporter.clone(), Arc::new(routes));
     tokio::spawn(async move {
-        let mut seconds = tokio::time::interval(Duration::from_secs(1));
+        let mut seconds = tokio::time::interval(UPKEEP_PERIOD);
         seconds.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             seconds.tick().await;
-            ticking.tick();
+            exporter.run_upkeep();
         }
     });
-    server::serve(listener, server::LIMITS, move |request| routes.answer(request)).await;
+    server::serve(listener, server::LIMITS, move |request| Arc::clone(&routes).answer(request))
+        .await;
 }
 
 /// Why a [`MetricsEndpoint`] did not start.
@@ -207,6 +221,7 @@ pub enum EndpointError {
         /// The address as it was given.
         address: String,
         /// What the system said.
+        #[source]
         cause: io::Error,
     },
     /// The process has a `metrics` recorder already.
@@ -226,7 +241,7 @@ pub enum EndpointError {
     #[error(
         "the metrics endpoint cannot start its thread: {0}; raise the process's limits on threads and open files"
     )]
-    Thread(io::Error),
+    Thread(#[source] io::Error),
 }
 
 /// `main` prints a returned error with `Debug`.

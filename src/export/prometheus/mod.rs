@@ -3,7 +3,8 @@
 mod endpoint;
 mod recorder;
 mod routes;
+mod scrapes;
 mod server;
 
 pub use endpoint::{EndpointBuilder, EndpointError, MetricsEndpoint};
-pub use recorder::with_buckets;
+pub use recorder::{install_recorder, with_buckets};

@@ -1,18 +1,25 @@
 //! Sets up the Prometheus exporter of the `metrics` crate.
 
-use metrics_exporter_prometheus::{Matcher, PrometheusBuilder};
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
 
-use crate::telemetry::{Kind, METRICS, bucket_bounds};
+use metrics_exporter_prometheus::{BuildError, Matcher, PrometheusBuilder, PrometheusHandle};
 
-/// Gives the pools' histograms their buckets in an exporter of your own.
+use crate::telemetry::{Kind, METRICS, histogram_buckets};
+
+/// The exporter stores every histogram sample until its upkeep runs.
+pub(super) const UPKEEP_PERIOD: Duration = Duration::from_secs(1);
+
+/// Installs a Prometheus exporter of your own, with the pools' buckets and a thread for its upkeep.
 ///
-/// Without buckets the exporter renders summaries, which the dashboard and the alerts cannot use.
-/// Your other metrics are left as they are. [`MetricsEndpoint`](crate::MetricsEndpoint) needs no such call.
+/// Use it in place of the builder's `install_recorder`, which keeps every histogram sample in memory
+/// until something renders.
 ///
 /// ```
 /// use crewpool::metrics_exporter_prometheus::PrometheusBuilder;
 ///
-/// let exporter = crewpool::with_buckets(PrometheusBuilder::new()).install_recorder()?;
+/// let exporter = crewpool::install_recorder(PrometheusBuilder::new())?;
 /// let pool = crewpool::ThreadPoolExecutor::builder("mail").build()?;
 /// pool.submit(|| ())?.join()?;
 ///
@@ -21,6 +28,38 @@ use crate::telemetry::{Kind, METRICS, bucket_bounds};
 /// assert!(exporter.render().contains("executor_run_seconds_bucket"));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+///
+/// # Errors
+///
+/// If the process already has a recorder, or the thread cannot start. Nothing is then installed.
+pub fn install_recorder(builder: PrometheusBuilder) -> Result<PrometheusHandle, BuildError> {
+    // The thread starts first, because installing cannot be undone.
+    let (sender, installed) = mpsc::channel::<PrometheusHandle>();
+    let upkeep = move || {
+        let Ok(exporter) = installed.recv() else { return };
+        loop {
+            thread::sleep(UPKEEP_PERIOD);
+            exporter.run_upkeep();
+        }
+    };
+    thread::Builder::new()
+        .name("crewpool-upkeep".into())
+        .spawn(upkeep)
+        .map_err(|error| BuildError::FailedToCreateRuntime(error.to_string()))?;
+    with_buckets(builder).install_recorder().inspect(|exporter| _ = sender.send(exporter.clone()))
+}
+
+/// Gives the pools' histograms their buckets in an exporter of your own.
+///
+/// Without buckets the exporter renders summaries, which the dashboard and the alerts cannot use.
+/// Your other metrics are left as they are. [`install_recorder`] and
+/// [`MetricsEndpoint`](crate::MetricsEndpoint) need no such call.
+///
+/// ```
+/// use crewpool::metrics_exporter_prometheus::PrometheusBuilder;
+///
+/// let recorder = crewpool::with_buckets(PrometheusBuilder::new()).build_recorder();
+/// ```
 pub fn with_buckets(builder: PrometheusBuilder) -> PrometheusBuilder {
     let histograms = METRICS.iter().filter(|metric| metric.kind() == Kind::Histogram);
     histograms.map(|metric| Matcher::Full(metric.name.to_owned())).fold(builder, with_time_buckets)
@@ -28,6 +67,6 @@ pub fn with_buckets(builder: PrometheusBuilder) -> PrometheusBuilder {
 
 pub(super) fn with_time_buckets(builder: PrometheusBuilder, names: Matcher) -> PrometheusBuilder {
     builder
-        .set_buckets_for_metric(names, &bucket_bounds())
+        .set_buckets_for_metric(names, histogram_buckets())
         .expect("the list of bounds is not empty")
 }

@@ -1,115 +1,87 @@
 //! What the endpoint answers at each path.
 
+use std::net::IpAddr;
 use std::sync::Arc;
-use std::time::Duration;
 
-use hyper::body::{Bytes, Incoming};
-use hyper::header::{
-    ALLOW, CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS,
-};
-use hyper::{Method, Request, Response, StatusCode};
+use bytes::Bytes;
+use http::header::HOST;
+use http::uri::Authority;
+use http::{Request, Response, StatusCode};
 use metrics_exporter_prometheus::PrometheusHandle;
-use parking_lot::{Condvar, Mutex};
+use tokio::sync::Mutex;
 
+use super::scrapes::{Scrapes, is_scrape};
 use super::server::Reply;
-use crate::export::status::{self, Status};
+use crate::export::status::{StatusPage, plain, refuse_unless_reading, response};
 
-const TEXT: &str = "text/plain; charset=utf-8";
 const EXPOSITION: &str = "text/plain; version=0.0.4; charset=utf-8";
 
 pub(super) struct Routes {
     /// The application's own metrics.
     pub exporter: PrometheusHandle,
-    pub status: Option<Status>,
+    pub page: Option<Page>,
     pub scrapes: Arc<Scrapes>,
 }
 
 impl Routes {
-    pub fn answer(&self, request: &Request<Incoming>) -> Reply {
-        let mut on_sent = None;
-        let response = Response::builder()
-            .header(CACHE_CONTROL, "no-store")
-            .header(X_CONTENT_TYPE_OPTIONS, "nosniff");
-        let (response, content_type, body): (_, _, Bytes) = match (
-            request.uri().path(),
-            &self.status,
-        ) {
-            _ if !matches!(*request.method(), Method::GET | Method::HEAD) => {
-                let response =
-                    response.status(StatusCode::METHOD_NOT_ALLOWED).header(ALLOW, "GET, HEAD");
-                (response, TEXT, "This endpoint is read-only: use GET.\n".into())
-            }
-            ("/metrics", _) => {
-                on_sent = (request.method() == Method::GET).then(|| self.scrapes.begin());
-                (response, EXPOSITION, (self.exporter.render() + &crate::render_metrics()).into())
-            }
-            ("/", Some(_)) => {
-                let response = response.header(CONTENT_SECURITY_POLICY, status::PAGE_POLICY);
-                (response, "text/html; charset=utf-8", status::PAGE.into())
-            }
-            ("/status.json", Some(status)) => {
-                let after = request
-                    .uri()
-                    .query()
-                    .and_then(|query| query.strip_prefix("after=")?.parse().ok());
-                (response, "application/json", status.report(after).to_string().into())
-            }
-            (_, Some(_)) => {
-                let help = "Not found. Try /, /status.json or /metrics.\n";
-                (response.status(StatusCode::NOT_FOUND), TEXT, help.into())
-            }
-            (_, None) => {
-                let help = "Not found. Try /metrics. The status page is off: status_page(true) turns it on.\n";
-                (response.status(StatusCode::NOT_FOUND), TEXT, help.into())
-            }
-        };
-        Reply {
-            response: response
-                .header(CONTENT_TYPE, content_type)
-                .body(body)
-                .expect("fixed headers"),
-            on_sent,
+    pub async fn answer(self: Arc<Self>, request: Request<()>) -> Reply {
+        if let Some(refusal) = refuse_unless_reading(request.method()) {
+            return refusal.into();
         }
-    }
-
-    /// The work of each second, whether or not anyone asks for anything.
-    pub fn tick(&self) {
-        // The exporter keeps every histogram sample until this is called.
-        self.exporter.run_upkeep();
-        self.status.iter().for_each(Status::sample);
-    }
-}
-
-/// Numbers the scrapes, to tell one that began after a given moment.
-#[derive(Debug, Default)]
-pub(super) struct Scrapes {
-    numbers: Mutex<ScrapeNumbers>,
-    sent: Condvar,
-}
-
-#[derive(Debug, Default)]
-struct ScrapeNumbers {
-    begun: u64,
-    sent: u64,
-}
-
-impl Scrapes {
-    /// Gives what to call when this scrape has been sent.
-    fn begin(self: &Arc<Self>) -> Box<dyn FnOnce() + Send> {
-        let mut numbers = self.numbers.lock();
-        numbers.begun += 1;
-        let (scrapes, number) = (Arc::clone(self), numbers.begun);
-        Box::new(move || {
-            let mut numbers = scrapes.numbers.lock();
-            numbers.sent = numbers.sent.max(number);
-            scrapes.sent.notify_all();
+        let not_found = |help| plain(StatusCode::NOT_FOUND, help);
+        Reply::from(match (request.uri().path(), &self.page) {
+            ("/metrics", _) => return self.metrics(&request),
+            ("/health", _) => plain(StatusCode::OK, "ok\n"),
+            ("/" | "/status.json", Some(page)) => page.answer(request).await,
+            (_, Some(_)) => not_found("Not found. Try /, /status.json or /metrics.\n"),
+            (_, None) => not_found(
+                "Not found. Try /metrics. The status page is off: status_page(true) turns it on.\n",
+            ),
         })
     }
 
-    pub fn wait_for_next(&self, limit: Duration) -> bool {
-        let mut numbers = self.numbers.lock();
-        let stale = numbers.begun;
-        self.sent.wait_while_for(&mut numbers, |numbers| numbers.sent <= stale, limit);
-        numbers.sent > stale
+    fn metrics(&self, request: &Request<()>) -> Reply {
+        let on_sent = is_scrape(request).then(|| self.scrapes.begin());
+        let text = self.exporter.render() + &crate::render_metrics();
+        Reply { response: response(EXPOSITION, text), is_urgent: true, on_sent }
+    }
+}
+
+pub(super) struct Page {
+    /// Locked by the one request that is being answered.
+    page: Arc<Mutex<StatusPage>>,
+    /// The names allowed beside `localhost` and addresses. With `None`, any name is.
+    hosts: Option<Vec<String>>,
+}
+
+impl Page {
+    pub fn new(hosts: Option<Vec<String>>) -> Self {
+        Self { page: Arc::new(Mutex::new(StatusPage::new())), hosts }
+    }
+
+    /// Works on another thread, so that no scrape waits behind the page's readers.
+    async fn answer(&self, request: Request<()>) -> Response<Bytes> {
+        if !self.allows(&request) {
+            return plain(
+                StatusCode::FORBIDDEN,
+                "The status page is not served under this host name. Use localhost, or add the name with allow_host.\n",
+            );
+        }
+        let page = Arc::clone(&self.page).lock_owned().await;
+        let answer = tokio::task::spawn_blocking(move || page.answer(request.uri())).await;
+        answer.unwrap_or_else(|_| plain(StatusCode::INTERNAL_SERVER_ERROR, "The page failed.\n"))
+    }
+
+    /// A web site can point its own name at 127.0.0.1, and then read the page through a visitor's
+    /// browser. Such a request still carries that name.
+    fn allows(&self, request: &Request<()>) -> bool {
+        let Some(allowed) = &self.hosts else { return true };
+        request.headers().get_all(HOST).iter().all(|host| {
+            let Ok(authority) = Authority::try_from(host.as_bytes()) else { return false };
+            let host = authority.host().trim_end_matches('.').to_ascii_lowercase();
+            host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
+                || host.rsplit('.').next() == Some("localhost")
+                || allowed.iter().any(|name| name.eq_ignore_ascii_case(&host))
+        })
     }
 }

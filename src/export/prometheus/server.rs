@@ -5,7 +5,6 @@
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
-use std::future::ready;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -40,15 +39,21 @@ pub(super) const LIMITS: Limits = Limits {
 
 pub(super) struct Reply {
     pub response: Response<Bytes>,
+    /// No response that is not urgent pushes this one out.
+    pub is_urgent: bool,
     /// Called once the whole response has been written.
     pub on_sent: Option<Box<dyn FnOnce() + Send>>,
 }
 
-type Handler = dyn Fn(&Request<Incoming>) -> Reply + Send + Sync;
+impl From<Response<Bytes>> for Reply {
+    fn from(response: Response<Bytes>) -> Self {
+        Self { response, is_urgent: false, on_sent: None }
+    }
+}
 
-struct Server {
+struct Server<H> {
     limits: Limits,
-    handler: Box<Handler>,
+    handler: H,
     /// By order of arrival.
     open: Mutex<BTreeMap<u64, Connection>>,
 }
@@ -56,15 +61,16 @@ struct Server {
 struct Connection {
     task: AbortHandle,
     response_bytes: Option<usize>,
+    is_urgent: bool,
 }
 
 /// Needs a current-thread runtime, where a connection is listed before its task starts.
-pub(super) async fn serve(
+pub(super) async fn serve<F: Future<Output = Reply> + Send + 'static>(
     listener: TcpListener,
     limits: Limits,
-    handler: impl Fn(&Request<Incoming>) -> Reply + Send + Sync + 'static,
+    handler: impl Fn(Request<()>) -> F + Send + Sync + 'static,
 ) {
-    let server = Arc::new(Server { limits, handler: Box::new(handler), open: Mutex::default() });
+    let server = Arc::new(Server { limits, handler, open: Mutex::default() });
     for id in 0.. {
         match listener.accept().await {
             Ok((stream, _)) => server.admit(id, stream),
@@ -76,7 +82,11 @@ pub(super) async fn serve(
     }
 }
 
-impl Server {
+impl<H, F> Server<H>
+where
+    H: Fn(Request<()>) -> F + Send + Sync + 'static,
+    F: Future<Output = Reply> + Send + 'static,
+{
     fn admit(self: &Arc<Self>, id: u64, stream: TcpStream) {
         let mut open = self.open.lock();
         open.retain(|_, connection| !connection.task.is_finished());
@@ -86,22 +96,22 @@ impl Server {
             let silent =
                 open.values().filter(|connection| connection.response_bytes.is_none()).count();
             let close_silent = silent > self.limits.connections / 2;
-            let mut oldest = open.extract_if(.., |_, connection| {
-                connection.response_bytes.is_none() == close_silent
-            });
-            oldest.next().inspect(|(_, connection)| connection.task.abort());
+            let group = open.iter().filter(|(_, it)| it.response_bytes.is_none() == close_silent);
+            let oldest =
+                group.min_by_key(|(_, connection)| connection.is_urgent).map(|(id, _)| *id);
+            oldest.and_then(|id| open.remove(&id)).inspect(|connection| connection.task.abort());
         }
         let task = tokio::spawn(Arc::clone(self).converse(id, stream)).abort_handle();
-        open.insert(id, Connection { task, response_bytes: None });
+        open.insert(id, Connection { task, response_bytes: None, is_urgent: false });
     }
 
     async fn converse(self: Arc<Self>, id: u64, stream: TcpStream) {
         let on_sent = Mutex::new(None);
-        let service = service_fn(|request| {
-            let reply = (self.handler)(&request);
-            self.make_room(id, reply.response.body().len());
+        let service = service_fn(|request: Request<Incoming>| async {
+            let reply = (self.handler)(request.map(drop)).await;
+            self.make_room(id, reply.response.body().len(), reply.is_urgent);
             *on_sent.lock() = reply.on_sent;
-            ready(Ok::<_, Infallible>(reply.response.map(Full::new)))
+            Ok::<_, Infallible>(reply.response.map(Full::new))
         });
         let exchange = http1::Builder::new()
             .timer(TokioTimer::new())
@@ -118,17 +128,19 @@ impl Server {
     }
 
     /// Closes the oldest connections that hold a response until one of `bytes` fits beside the rest.
-    fn make_room(&self, id: u64, bytes: usize) {
+    fn make_room(&self, id: u64, bytes: usize, is_urgent: bool) {
         let mut held = bytes;
         let mut open = self.open.lock();
         for connection in open.values().rev().filter(|connection| !connection.task.is_finished()) {
             let Some(bytes) = connection.response_bytes else { continue };
             held += bytes;
-            if held > self.limits.unsent_bytes {
+            if held > self.limits.unsent_bytes && (is_urgent || !connection.is_urgent) {
                 connection.task.abort();
             }
         }
-        open.entry(id).and_modify(|connection| connection.response_bytes = Some(bytes));
+        open.entry(id).and_modify(|connection| {
+            (connection.response_bytes, connection.is_urgent) = (Some(bytes), is_urgent);
+        });
     }
 }
 
@@ -153,13 +165,14 @@ mod tests {
         let address = listener.local_addr().unwrap();
         let (responses, received) = mpsc::channel();
         let body = Bytes::from(vec![0; BODY]);
-        let handler = move |_: &Request<Incoming>| {
+        let handler = move |request: Request<()>| {
             let (sent, fate) = mpsc::channel();
             responses.send(fate).unwrap();
-            Reply {
+            std::future::ready(Reply {
                 response: Response::new(body.clone()),
+                is_urgent: request.uri() == "/urgent",
                 on_sent: Some(Box::new(move || sent.send(()).unwrap())),
-            }
+            })
         };
         std::thread::spawn(move || runtime.block_on(serve(listener, limits, handler)));
         (address, received)
@@ -214,6 +227,21 @@ mod tests {
                 assert!(drain(stream) > BODY);
                 assert_eq!(next(&fate), Some(()));
             }
+        }
+    }
+
+    #[test]
+    fn other_responses_do_not_push_out_an_urgent_one() {
+        for limits in
+            [Limits { unsent_bytes: 2 * BODY, ..PATIENT }, Limits { connections: 2, ..PATIENT }]
+        {
+            let (address, responses) = start(limits);
+            let [urgent, _second, third, _fourth, _fifth] =
+                ["GET /urgent HTTP/1.1\r\n\r\n", GET, GET, GET, GET]
+                    .map(|request| (send(address, request), next(&responses).unwrap()));
+            assert_eq!(next(&third.1), None);
+            assert!(drain(urgent.0) > BODY);
+            assert_eq!(next(&urgent.1), Some(()));
         }
     }
 

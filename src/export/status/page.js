@@ -1,4 +1,4 @@
-// Polls status.json and draws it. Text from the service only ever becomes text nodes.
+// Polls its own address for JSON and draws it. Text from the service only ever becomes text nodes.
 
 /**
  * @typedef {"threads" | "active" | "core_threads" | "max_threads" | "queued"} Level
@@ -11,7 +11,7 @@
  * @typedef {{seconds_ago: number, threads: number, queued: number, call_sites: (Task & {tasks: number})[]}} Saturation
  * @typedef {{id: number, name: string, settings: Record<string, string>, stats: Stats, running: (Task & {stuck: boolean})[],
  *   last_saturation: Saturation | null, history: Point[]}} Pool
- * @typedef {{started_unix_ms: number, uptime_ms: number, pools: Pool[]}} Report
+ * @typedef {{started_unix_ms: number, uptime_ms: number, total_pools: number, pools_per_page: number, pools: Pool[]}} Report
  * @typedef {{label: string, field: Field, color: string, style?: "area" | "limit"}} Line
  * @typedef {{title: string, format: (value: number) => string, lines: Line[]}} Chart
  */
@@ -238,8 +238,33 @@ const cards = new Map();
 /** @type {{report: Report, at: Date} | undefined} */
 let latest;
 
+/**
+ * The page's own address with these parameters, so that it works wherever it is mounted.
+ * @param {Record<string, string | number>} parameters
+ */
+function address(parameters) {
+  const query = new URLSearchParams(location.search);
+  for (const [name, value] of Object.entries(parameters)) query.set(name, String(value));
+  return `${location.origin}${location.pathname}?${query}`;
+}
+
+/** @param {Report} report */
+function drawLinks({ pools, total_pools: total, pools_per_page: step }) {
+  /** @type {(text: string, parameters: Record<string, string | number>) => HTMLElement} */
+  const link = (text, parameters) => Object.assign(element("a", "", text), { href: address(parameters) });
+  const offset = Number(new URLSearchParams(location.search).get("offset")) || 0;
+  const end = offset + pools.length;
+  return [
+    pools.length > 0 && pools.length < total && element("span", "note", `pools ${whole(offset + 1)} to ${whole(end)} of ${whole(total)}`),
+    offset > 0 && link("previous", { offset: Math.max(0, offset - step) }),
+    end < total && link("next", { offset: end }),
+    link("JSON", { format: "json" }),
+  ].filter((part) => part !== false);
+}
+
 /** @param {Report} report */
 function show(report) {
+  fill(byId("links"), ...drawLinks(report));
   for (const [id, card] of cards) {
     if (report.pools.some((pool) => pool.id === id)) continue;
     card.root.remove();
@@ -254,17 +279,17 @@ function show(report) {
   byId("no-pools").hidden = cards.size > 0;
 }
 
-/** @param {string} query @returns {Promise<Report>} */
-async function load(query) {
-  const response = await fetch(`status.json${query}`, { signal: AbortSignal.timeout(4000) });
+/** @param {{after?: number}} parameters @returns {Promise<Report>} */
+async function load(parameters) {
+  const response = await fetch(address({ format: "json", ...parameters }), { signal: AbortSignal.timeout(4000) });
   if (!response.ok) throw new Error(`HTTP ${response.status}`);
   return response.json();
 }
 
 async function refresh() {
-  let report = await load(latest ? `?after=${latest.report.uptime_ms}` : "");
+  let report = await load(latest ? { after: latest.report.uptime_ms } : {});
   if (latest && latest.report.started_unix_ms !== report.started_unix_ms) {
-    report = await load("");
+    report = await load({});
     show({ ...report, pools: [] });
   }
   latest = { report, at: new Date() };

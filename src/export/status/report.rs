@@ -14,8 +14,12 @@ use crate::telemetry::live_pools;
 
 /// The most running tasks, and the most call sites, listed for one pool.
 const LISTED: usize = 100;
+/// In one report. The others are reached with an offset.
+const MAX_POOLS: usize = 50;
+/// Of a name or a setting.
+const MAX_TEXT_BYTES: usize = 200;
 
-pub(in crate::export) struct Status {
+pub(super) struct Status {
     started: Instant,
     /// Tells the page that the service has restarted.
     started_unix_ms: u128,
@@ -51,10 +55,14 @@ impl Status {
         });
     }
 
-    /// Every live pool as of now, with the part of its history later than `after` milliseconds.
-    pub fn report(&self, after: Option<u128>) -> Value {
-        let mut pools = Vec::new();
+    /// The pools from `offset` on, each with the part of its history later than `after` milliseconds.
+    pub fn report(&self, offset: usize, after: Option<u128>) -> Value {
+        let (mut pools, mut total) = (Vec::new(), 0);
         self.each_pool(|pool, watched, _| {
+            total += 1;
+            if total <= offset || pools.len() == MAX_POOLS {
+                return;
+            }
             let config = pool.config();
             let is_stuck = |task: &RunningTask| {
                 config.stuck_task_threshold.is_some_and(|limit| task.age >= limit)
@@ -67,11 +75,11 @@ impl Status {
             let settings: Map<_, _> = config
                 .entries()
                 .into_iter()
-                .map(|(key, value)| (key.to_owned(), value.into()))
+                .map(|(key, value)| (key.to_owned(), cut(&value).into()))
                 .collect();
             pools.push(json!({
                 "id": watched.id,
-                "name": pool.name().to_string(),
+                "name": cut(pool.name()),
                 "settings": settings,
                 "stats": stats_json(&pool.snapshot().stats),
                 "running": running.collect::<Value>(),
@@ -82,11 +90,13 @@ impl Status {
         json!({
             "started_unix_ms": self.started_unix_ms,
             "uptime_ms": self.started.elapsed().as_millis(),
+            "total_pools": total,
+            "pools_per_page": MAX_POOLS,
             "pools": pools,
         })
     }
 
-    /// Visits the live pools, oldest first, saying which are seen for the first time, and forgets the rest.
+    /// Visits the live pools, by name, saying which are seen for the first time, and forgets the rest.
     fn each_pool(&self, mut visit: impl FnMut(&Scheduler, &mut WatchedPool, bool)) {
         let mut watched = self.watched.lock();
         let mut known: FxHashMap<_, _> =
@@ -103,6 +113,11 @@ impl Status {
             watched.pools.push(entry);
         }
     }
+}
+
+fn cut(text: &str) -> String {
+    let kept = &text[..text.floor_char_boundary(MAX_TEXT_BYTES)];
+    if kept.len() < text.len() { format!("{kept}…") } else { kept.to_owned() }
 }
 
 fn with(mut object: Value, key: &str, value: impl Into<Value>) -> Value {
@@ -134,10 +149,10 @@ fn stats_json(stats: &Stats) -> Value {
 
 fn task_json(task: &RunningTask) -> Value {
     json!({
-        "name": task.name.as_deref(),
+        "name": task.name.as_deref().map(cut),
         "location": task.location.to_string(),
         "age_seconds": task.age.as_secs_f64(),
-        "thread": &*task.thread,
+        "thread": cut(&task.thread),
         "trace_id": task.trace_id,
     })
 }

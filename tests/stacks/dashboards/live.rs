@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 use std::time::{Duration, Instant, SystemTime};
 
+use crewpool_stacks::Stack;
 use serde_json::Value;
 
 use crate::expected::{ALERTS, BLANKS, HEADLINES, READINGS, STATUSES, about};
 use crate::files::{alert_rules, dashboards, items, panels, string, yaml};
 use crate::prometheus::{Prometheus, Series, Target};
-use crate::workload::{self, Instance};
+use crate::workload::{self, Instance, SLOWER};
 
 const TABLES: [&str; 2] = ["Pools, worst first", "Instances, worst first"];
 const SECOND: Duration = Duration::from_secs(1);
@@ -230,12 +231,12 @@ fn variables_list_the_workload(prometheus: &Prometheus, addresses: &[String; 3])
 }
 
 /// The rules' own tests use made-up series. This shows that their conditions match real ones.
-fn alerts_match_real_series(prometheus: &Prometheus) {
+fn alerts_match_real_series(prometheus: &Prometheus, count: usize) {
     for rule in alert_rules() {
         let (_, pool) = ALERTS.iter().find(|(alert, _)| rule["alert"] == *alert).expect("a pool");
         let found = prometheus.query(string(&rule["expr"]));
         let instances = |pool| found.iter().filter(|series| series.labels["name"] == pool).count();
-        assert_eq!([*pool, "steady", "idle"].map(instances), [3, 0, 0], "{}", rule["alert"]);
+        assert_eq!([*pool, "steady", "idle"].map(instances), [count, 0, 0], "{}", rule["alert"]);
     }
 }
 
@@ -251,41 +252,64 @@ fn the_autoscaler_adds_up_each_instances_load(prometheus: &Prometheus) {
     assert_eq!(load("idle"), Some(0.0));
 }
 
+/// Returns once each instance has shown every condition of the workload.
+fn scrape(instances: &[Instance]) -> Prometheus {
+    let targets =
+        instances.iter().map(|instance| Target::new("workload", instance.address, SECOND));
+    let prometheus = Prometheus::start(&Vec::from_iter(targets));
+    prometheus.wait_for("a pool to stall on every instance", 120 * SECOND, |prometheus| {
+        let stalled = prometheus.query(r#"executor_queue_oldest_seconds{name="hung"} > 31"#);
+        (stalled.len() == instances.len()).then_some(())
+    });
+    prometheus
+}
+
+/// A hiccup of the machine spoils the rates for one window, so this reads again until it has passed.
+#[track_caller]
+fn until_no_faults(read: impl Fn() -> Vec<String>) {
+    let deadline = Instant::now() + 60 * SECOND;
+    while let faults @ [_, ..] = &read()[..] {
+        assert!(Instant::now() < deadline, "{}", faults.join("\n"));
+    }
+}
+
+#[test]
+#[ignore = "needs prometheus on PATH, and takes about a minute"]
+fn every_stack_shows_what_the_bundled_endpoint_does() {
+    workload::run_if_this_is_an_instance();
+    let stacks = Vec::from_iter(Stack::ALL.into_iter().filter(|stack| *stack != Stack::Summaries));
+    let instances = Vec::from_iter(stacks.iter().map(|it| Instance::start(&format!("{it:?}"))));
+    let (prometheus, queries) = (scrape(&instances), queries());
+    for (stack, instance) in stacks.iter().zip(&instances) {
+        let address = instance.address.to_string();
+        println!("{stack:?} is {address}");
+        until_no_faults(|| Reader::new(&prometheus, &queries, &address).read_everything(true));
+    }
+    alerts_match_real_series(&prometheus, instances.len());
+}
+
 #[test]
 #[ignore = "needs prometheus on PATH, and takes about a minute"]
 fn every_query_shows_what_the_workload_provoked() {
     workload::run_if_this_is_an_instance();
     let started = SystemTime::now();
-    let instances = ["buckets", "slower-buckets", "summaries"].map(Instance::start);
+    let instances = ["Bundled", &format!("Bundled{SLOWER}"), "Summaries"].map(Instance::start);
     let addresses = instances.each_ref().map(|instance| instance.address.to_string());
-    let targets =
-        instances.each_ref().map(|instance| Target::new("workload", instance.address, SECOND));
-    let prometheus = Prometheus::start(&targets);
-    let queries = queries();
-
-    prometheus.wait_for("a pool to stall on every instance", 120 * SECOND, |prometheus| {
-        let stalled = prometheus.query(r#"executor_queue_oldest_seconds{name="hung"} > 31"#);
-        (stalled.len() == instances.len()).then_some(())
-    });
+    let (prometheus, queries) = (scrape(&instances), queries());
     let with_buckets = prometheus.label_values("instance", "executor_run_seconds_bucket");
     assert!(with_buckets.len() == 2 && !with_buckets.contains(&addresses[2]), "{with_buckets:?}");
 
-    // A hiccup of the machine spoils the rates for one window, so read again until it has passed.
-    let deadline = Instant::now() + 60 * SECOND;
-    loop {
+    until_no_faults(|| {
         let mut faults = known_values(&prometheus, &queries, &addresses);
         faults.extend(Reader::new(&prometheus, &queries, &addresses[0]).read_everything(true));
         faults.extend(Reader::new(&prometheus, &queries, &addresses[2]).read_everything(false));
-        if faults.is_empty() {
-            break;
-        }
-        assert!(Instant::now() < deadline, "{}", faults.join("\n"));
-    }
+        faults
+    });
 
     let ranks: Vec<_> = STATUSES.iter().map(|(_, text)| *values_shown_as(text).start()).collect();
     assert!(ranks.is_sorted_by(|worse, better| worse >= better), "{ranks:?}");
     no_query_gives_nan_or_a_constant(&prometheus, &queries, started);
     variables_list_the_workload(&prometheus, &addresses);
-    alerts_match_real_series(&prometheus);
+    alerts_match_real_series(&prometheus, instances.len());
     the_autoscaler_adds_up_each_instances_load(&prometheus);
 }

@@ -3,18 +3,20 @@
 //! A process has one metrics recorder, so each instance is this test binary run again.
 
 use std::io::{self, BufRead, BufReader, Read};
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::process::{self, Child, Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, fs, panic, thread};
 
 use crewpool::RejectionPolicy::{Block, CallerRuns, Discard, DiscardOldest};
-use crewpool::{ExecutorBuilder, MetricsEndpoint, Pools, Priority, ThreadPoolExecutor};
-use metrics_exporter_prometheus::PrometheusBuilder;
+use crewpool::{ExecutorBuilder, Pools, Priority, ThreadPoolExecutor};
+use crewpool_stacks::Stack;
 use tempfile::TempDir;
 
 const KIND: &str = "DASHBOARD_TEST_INSTANCE";
 const ANNOUNCEMENT: &str = "serving metrics on ";
+/// After the name of a stack, makes the pool `uneven` differ.
+pub const SLOWER: &str = " slower";
 const FOREVER: u64 = 3_600_000;
 
 pub struct Instance {
@@ -51,32 +53,12 @@ impl Drop for Instance {
 
 pub fn run_if_this_is_an_instance() {
     let Ok(kind) = env::var(KIND) else { return };
-    let any_port = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
-    let bundled =
-        (kind != "summaries").then(|| MetricsEndpoint::builder().listen(any_port).start().unwrap());
-    let address =
-        bundled.as_ref().map_or_else(|| serve_summaries(any_port), MetricsEndpoint::local_addr);
-
+    let address = Stack::named(kind.trim_end_matches(SLOWER)).unwrap().serve();
     let _pools = (healthy(&kind), overloaded(), slow(), broken(), paused(), closing());
     println!("{ANNOUNCEMENT}{address}");
     let _ = io::stdin().read_to_end(&mut Vec::new());
     // Some of the pools would never finish closing.
     process::exit(0);
-}
-
-/// An application's own exporter, which emits summaries because it was given no buckets.
-fn serve_summaries(address: SocketAddr) -> SocketAddr {
-    let recorder = PrometheusBuilder::new().install_recorder().unwrap();
-    let scrape = async move || {
-        crewpool::publish_metrics();
-        recorder.render()
-    };
-    let routes = axum::Router::new().route("/metrics", axum::routing::get(scrape));
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    let listener = runtime.block_on(tokio::net::TcpListener::bind(address)).unwrap();
-    let address = listener.local_addr().unwrap();
-    thread::spawn(move || runtime.block_on(axum::serve(listener, routes).into_future()));
-    address
 }
 
 fn pool(name: &str, threads: usize, queue: usize) -> ExecutorBuilder {
@@ -124,9 +106,9 @@ fn healthy(kind: &str) -> ThreadPoolExecutor {
         steady.task().name(name).execute(work(millis)).unwrap();
     });
 
-    match kind {
-        "slower-buckets" => offer(pool("uneven", 2, 100), 500, 600),
-        _ => offer(pool("uneven", 24, 100), 25, 60),
+    match kind.ends_with(SLOWER) {
+        true => offer(pool("uneven", 2, 100), 500, 600),
+        false => offer(pool("uneven", 24, 100), 25, 60),
     }
 
     let write = |threads: &str| {
@@ -156,6 +138,9 @@ fn overloaded() {
     );
     offer(pool("blocking", 1, 1).rejection_policy(Block), 100, 500);
     offer(pool("caller-runs", 1, 1).rejection_policy(CallerRuns), 100, 500);
+    // Each caller gives up while the one thread is still busy.
+    let impatient = holding(pool("impatient", 1, 10), 1, FOREVER);
+    every(100, move || drop(impatient.task().cancel_on_drop().submit(work(1))));
     let keyed = pool("hot-key", 4, 100).max_queued_per_key(5).build().unwrap();
     every(100, move || drop(keyed.task().key("alice").execute(work(500))));
 }

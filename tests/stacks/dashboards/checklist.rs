@@ -21,6 +21,7 @@ fn faults(dashboard: &Value) -> Vec<String> {
     require((1..=40).contains(&string(&dashboard["uid"]).len()), title, "a short uid");
     let whole = dashboard.to_string();
     require(!whole.contains("__inputs") && !whole.contains("${DS_"), title, "no import inputs");
+    require(!whole.contains("inControlsMenu"), title, "its links and switches in plain sight");
     let sources = variables.iter().filter(|variable| variable["type"] == "datasource");
     let sources: Vec<_> = sources.map(|variable| &variable["name"]).collect();
     require(sources == ["datasource"], title, "one datasource variable");
@@ -80,6 +81,7 @@ fn the_checklist_notices_each_kind_of_fault() {
         ("/id", json!(7), "a null id"),
         ("/uid", json!("x".repeat(41)), "a short uid"),
         ("/description", json!("${DS_PROMETHEUS}"), "no import inputs"),
+        ("/links/0/title", json!("inControlsMenu"), "plain sight"),
         ("/templating/list/0/name", json!("source"), "one datasource variable"),
         ("/templating/list/2/multi", json!(false), "multi-select"),
         ("/panels/1/title", json!("p99 wait"), "its own title"),

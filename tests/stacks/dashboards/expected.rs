@@ -31,8 +31,9 @@ pub const HEADLINES: &[(&str, &str, RangeInclusive<f64>)] = &[
     ("Work lost", "discarding", about(8.0)),
     ("Work lost", "evicting", about(8.0)),
     ("Work lost", "expiring", about(8.0)),
-    // Five refusals a second. As many tasks are cancelled, which is no loss.
+    // Five refusals a second. As many tasks are cancelled, which in a paused pool is no loss.
     ("Work lost", "forgotten", about(5.0)),
+    ("Work lost", "impatient", about(10.0)),
     ("Work lost", "caller-runs", exactly(0.0)),
     ("Work lost", "blocking", exactly(0.0)),
     ("Stuck tasks", "stuck", exactly(1.0)),
@@ -60,6 +61,7 @@ pub const READINGS: &[Reading] = &[
     ("Work lost, by cause", "discarded: saturated", "discarding", about(8.0)),
     ("Work lost, by cause", "dropped: evicted", "evicting", about(8.0)),
     ("Work lost, by cause", "dropped: expired", "expiring", about(8.0)),
+    ("Work lost, by cause", "given up", "impatient", about(10.0)),
     ("Work lost, by cause", "all lost", "evicting", about(8.0)),
     ("Work slowed, by policy", "caller_runs", "caller-runs", 1.0..=2.2),
     ("Work slowed, by policy", "block", "blocking", about(2.0)),
@@ -120,6 +122,8 @@ pub const BLANKS: &[(&str, &str, &str)] = &[
     ("p99 wait", "", "hung"),
     ("Suggested max_threads", "", "idle"),
     ("Utilisation", "", "finished"),
+    ("Threads", "max", "finished"),
+    ("Current max_threads", "", "finished"),
     ("Drain in progress", "{{instance}}", "steady"),
     ("Reconfigured", "steady on {{instance}}", "steady"),
 ];
@@ -133,6 +137,7 @@ pub const STATUSES: &[(&str, &str)] = &[
     ("discarding", "Losing work: raise max_threads"),
     ("evicting", "Losing work: raise max_threads"),
     ("expiring", "Tasks expire: raise core_threads"),
+    ("impatient", "Callers give up: shorten the wait"),
     ("hot-key", "Hot key: raise max_queued_per_key"),
     ("batch", "Lost at shutdown: drain for longer"),
     ("closed", "Closed but in use: close it later"),
@@ -158,6 +163,7 @@ pub const STATUSES: &[(&str, &str)] = &[
 pub const ALERTS: &[(&str, &str)] = &[
     ("CrewpoolSaturated", "blocking"),
     ("CrewpoolWorkLost", "expiring"),
+    ("CrewpoolCallersGiveUp", "impatient"),
     ("CrewpoolSlowQueue", "bursty"),
     ("CrewpoolStalled", "hung"),
     ("CrewpoolStuckTask", "stuck"),

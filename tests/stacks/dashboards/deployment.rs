@@ -70,6 +70,9 @@ fn the_monitor_and_the_autoscaler_lead_to_the_pods() {
     same(&port["targetPort"], &pod["spec"]["containers"][0]["ports"][0]["name"]);
     same(&scaler["spec"]["scaleTargetRef"]["name"], &deployment["metadata"]["name"]);
 
+    // A probe of /metrics would render every pool for nothing.
+    assert_eq!(pod["spec"]["containers"][0]["readinessProbe"]["httpGet"]["path"], "/health");
+
     // The operator names the job after the Service.
     let namespace = &yaml("deploy/kustomization.yaml")["namespace"];
     let selector = format!("{{namespace={namespace}, job={}}}", service["metadata"]["name"]);
