@@ -6,8 +6,8 @@ WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/src/target \
-    cargo build --locked --release --features opentelemetry --example mail_service \
-    && cp target/release/examples/mail_service /mail_service
+    cargo build --locked --release --features opentelemetry --package mail_service \
+    && cp target/release/mail_service /mail_service
 
 FROM debian:12.11-slim
 COPY --from=build /mail_service /usr/local/bin/mail_service

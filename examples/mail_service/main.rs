@@ -1,7 +1,7 @@
 //! Sends simulated mail through a pool while the load rises and falls.
 //!
 //! ```text
-//! cargo run --release --example mail_service -- [--listen ADDR] [--config FILE]
+//! cargo run --release -p mail_service -- [--listen ADDR] [--config FILE]
 //! ```
 
 mod post_office;
