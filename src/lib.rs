@@ -29,6 +29,7 @@
 //! | `prometheus` | yes | `MetricsEndpoint`, `install_recorder` and `with_buckets` |
 //! | `tower` | yes | `StatusPage` |
 //! | `config` | yes | `Pools`, `shutdown_signal`, and serde for [`PoolConfig`] |
+//! | `tokio` | yes | a drop that never blocks a tokio runtime's only thread |
 //! | `macros` | no | `#[offload]` |
 //! | `metrics_0_24` | no | publishing to a recorder on `metrics` 0.24 |
 //! | `prometheus_0_14`, `prometheus_client_0_26` | no | `MetricsCollector` |
@@ -37,22 +38,26 @@
 mod config;
 mod executor;
 mod export;
+mod log;
+mod os;
 #[cfg(feature = "config")]
 mod pools;
+mod process;
 mod queue;
 mod scheduler;
 mod stats;
 mod sync;
 mod task;
 mod telemetry;
+mod time;
 mod wait;
 
 pub use config::{ConfigError, PoolConfig, QueueCapacity, RejectionPolicy};
 #[cfg(feature = "macros")]
 pub use crewpool_macros::offload;
 pub use executor::{
-    ExecutorBuilder, RejectReason, Rejected, ShutdownReport, TaskBuilder, TaskHandle,
-    ThreadPoolExecutor, UnstartedTask,
+    ExecutorBuilder, Rejected, ShutdownReport, TaskBuilder, TaskHandle, ThreadPoolExecutor,
+    UnstartedTask,
 };
 #[allow(unused_imports, reason = "with no features it is empty")]
 pub use export::*;
@@ -61,7 +66,9 @@ pub use metrics;
 pub use pools::*;
 pub use queue::{BlockingQueue, PutError, TakeError};
 pub use scheduler::WorkerThread;
-pub use stats::{Dropped, Failed, PoolState, Rejections, RunningTask, Saturation, Stats};
+pub use stats::{
+    Dropped, Failed, PoolState, RejectReason, Rejections, RunningTask, Saturation, Stats,
+};
 #[cfg(crewpool_model)]
 #[doc(hidden)]
 pub use sync::clock as model_clock;

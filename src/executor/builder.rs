@@ -3,10 +3,11 @@
 use std::time::Duration;
 use std::{fmt, io};
 
+use super::pool::ThreadPoolExecutor;
+use super::rejected::Rejected;
 use super::submission::RejectionHandler;
-use super::{Rejected, ThreadPoolExecutor};
 use crate::config::{ConfigError, PoolConfig, QueueCapacity, RejectionPolicy};
-use crate::scheduler::{Hooks, Scheduler, WorkerThread};
+use crate::scheduler::{Hooks, WorkerThread, new_scheduler};
 use crate::sync::thread::JoinHandle;
 use crate::task::{TaskFailure, TaskInfo};
 
@@ -40,8 +41,41 @@ pub struct ExecutorBuilder {
     handler: Option<Box<RejectionHandler>>,
 }
 
+impl ThreadPoolExecutor {
+    /// Starts describing a pool. Its name labels its metrics, logs and threads.
+    pub fn builder(name: impl Into<String>) -> ExecutorBuilder {
+        ExecutorBuilder::new(name.into())
+    }
+
+    /// The classic pool: its threads start at once, and `execute` blocks while the queue is full.
+    ///
+    /// ```
+    /// let pool = crewpool::ThreadPoolExecutor::fixed("resize", 4, 16)?;
+    /// for image in 0..100 {
+    ///     pool.execute(move || println!("resized {image}"))?;
+    /// }
+    /// assert_eq!(pool.close().completed, 100);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// `threads` is 0 or above 32,768, or the name cannot be a label.
+    pub fn fixed(
+        name: impl Into<String>,
+        threads: usize,
+        capacity: usize,
+    ) -> Result<Self, ConfigError> {
+        Self::builder(name)
+            .core_threads(threads)
+            .queue_capacity(capacity)
+            .prestart(true)
+            .rejection_policy(RejectionPolicy::Block)
+            .build()
+    }
+}
+
 impl ExecutorBuilder {
-    pub(super) fn new(name: String) -> Self {
+    fn new(name: String) -> Self {
         let (config, hooks) = Default::default();
         Self { name, config, core_threads: None, max_threads: None, hooks, handler: None }
     }
@@ -138,7 +172,7 @@ impl ExecutorBuilder {
         self
     }
 
-    /// What comes before each thread's number. Linux shows only 15 bytes of a thread's name.
+    /// What comes before each thread's number. Linux shows a name over 15 bytes in a short form.
     pub fn thread_name_prefix(mut self, prefix: impl Into<String>) -> Self {
         self.config.thread_name_prefix = Some(prefix.into());
         self
@@ -152,7 +186,7 @@ impl ExecutorBuilder {
 
     /// Starts the workers, each on a new thread of its own. See [`WorkerThread`].
     ///
-    /// It runs on whichever thread needs the worker, so it must not wait for a task of this pool.
+    /// Whichever thread needs the worker waits for it, so it must not wait for a task of this pool.
     pub fn thread_factory(
         mut self,
         factory: impl Fn(WorkerThread) -> io::Result<JoinHandle<()>> + Send + Sync + 'static,
@@ -161,7 +195,7 @@ impl ExecutorBuilder {
         self
     }
 
-    /// Runs on each worker before its first task.
+    /// Runs on each worker before its first task. A panic counts as a failure to start that thread.
     pub fn on_thread_start(mut self, hook: impl Fn() + Send + Sync + 'static) -> Self {
         self.hooks.on_thread_start = Some(Box::new(hook));
         self
@@ -236,9 +270,9 @@ impl ExecutorBuilder {
     pub fn build(mut self) -> Result<ThreadPoolExecutor, ConfigError> {
         self.config.set_threads(self.core_threads, self.max_threads);
         self.config.validate(&self.name)?;
-        self.hooks.after_spawn = Some(crate::telemetry::ensure_monitor);
+        self.hooks.after_spawn = Some(crate::process::ensure_monitor);
         Ok(ThreadPoolExecutor::start(
-            Scheduler::new(self.name.into(), self.config, self.hooks),
+            new_scheduler(self.name.into(), self.config, self.hooks),
             self.handler,
         ))
     }

@@ -7,11 +7,15 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use super::Rejected;
+use super::rejected::Rejected;
 use super::submission::Submitted;
-use crate::scheduler::Scheduler;
-use crate::task::{CANCELLED, DOOMED, JoinError, JoinErrorKind, Outcome, RESOLVED};
-use crate::wait::{Limit, SpinFor, block_until, spin_until};
+use crate::scheduler::{Scheduler, report_failure, wait_for_task};
+use crate::task::{
+    CANCELLED, JoinError, JoinErrorKind, NEVER_STARTS, Outcome, RESOLVED, TaskId,
+    block_unless_cancelled,
+};
+use crate::time::TimeLimit;
+use crate::wait::{SpinFor, spin_until};
 
 /// A submitted task's result: join it, await it on any runtime, or cancel it.
 ///
@@ -24,11 +28,12 @@ use crate::wait::{Limit, SpinFor, block_until, spin_until};
 /// assert_eq!(handle.join()?, 42);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+#[must_use = "join or await it to get the result; use `execute`, or drop the handle, if none is wanted"]
 pub struct TaskHandle<T> {
     promise: Arc<dyn Outcome<T>>,
     scheduler: Arc<Scheduler>,
     /// `None` if the pool did not accept the task: its policy or handler has dealt with it.
-    id: Option<u64>,
+    id: Option<TaskId>,
     /// False while the submit is still waiting for room.
     is_answered: bool,
     cancel_on_drop: bool,
@@ -58,24 +63,30 @@ impl<T> TaskHandle<T> {
 
     /// Waits for the task's result.
     ///
-    /// On one of the pool's own workers, it runs the task itself if that is still queued.
+    /// If one of the pool's own tasks joins one that is still queued, that starts at once on another
+    /// thread, so nested joins cannot starve the pool.
     ///
     /// # Errors
-    /// The task panicked or never ran; [`JoinError::kind`] says which.
+    /// The task panicked or never ran, or the caller is a task that was asked to stop or could never
+    /// have been woken. [`JoinError::kind`] says which.
     pub fn join(mut self) -> Result<T, JoinError> {
-        if !self.is_finished() {
-            let latch = self.promise.latch();
-            if self.id.is_some_and(|id| !self.scheduler.help_until_resolved(id, latch)) {
-                return Err(JoinError::new(JoinErrorKind::WouldDeadlock));
-            }
-            self.wait(Limit::NONE);
+        if !self.is_finished() && !spin_until(SpinFor::Result, || self.is_finished()) {
+            wait_for_task(&self.scheduler, self.id, self.promise.clone())
+                .map_err(JoinError::new)?;
         }
         self.take()
     }
 
-    /// Waits up to `timeout`, and says whether the handle has resolved. It never runs the task.
+    /// Waits up to `timeout`, and says whether the handle has resolved.
+    ///
+    /// It starts no thread for the task. In a task, it also ends if that one is asked to stop.
     pub fn wait_timeout(&self, timeout: Duration) -> bool {
-        self.wait(Limit::after(timeout))
+        let limit = TimeLimit::after(timeout);
+        let is_over = || self.is_finished() || limit.has_passed();
+        if !is_over() && !spin_until(SpinFor::Result, is_over) {
+            let _ = block_unless_cancelled(&[self.promise.latch()], limit, || self.is_finished());
+        }
+        self.is_finished()
     }
 
     /// Whether the handle has resolved, so that `join` would not wait.
@@ -91,21 +102,15 @@ impl<T> TaskHandle<T> {
         let latch = self.promise.latch();
         if !self.is_finished() {
             match self.id {
-                Some(id) => _ = self.scheduler.cancel(id),
-                None if self.promise.drop_closure() => self.promise.fail(JoinErrorKind::Cancelled),
+                Some(id) => self.scheduler.cancel(id),
+                None if self.promise.drop_closure() => {
+                    self.promise.fail(JoinErrorKind::Cancelled).wake()
+                }
                 None => {}
             }
-            latch.set(CANCELLED).wake();
+            latch.set_and_wake(CANCELLED);
         }
-        latch.is_set(DOOMED)
-    }
-
-    fn wait(&self, limit: Limit) -> bool {
-        let is_over = || self.is_finished() || limit.has_passed();
-        if !is_over() && !spin_until(SpinFor::Result, is_over) {
-            block_until(&[self.promise.latch()], limit, || self.is_finished());
-        }
-        self.is_finished()
+        latch.is_set(NEVER_STARTS)
     }
 
     fn take(&mut self) -> Result<T, JoinError> {
@@ -133,10 +138,13 @@ impl<T> Drop for TaskHandle<T> {
             self.cancel();
         } else if self.cancel_on_drop {
             // The dropped future withdraws its task, unless that has started.
-            self.promise.latch().set(CANCELLED).wake();
+            self.promise.latch().set_and_wake(CANCELLED);
         }
         if let Some(Err(error)) = self.promise.take() {
-            error.failure().into_iter().for_each(|failure| self.scheduler.report_failure(failure));
+            error
+                .failure()
+                .into_iter()
+                .for_each(|failure| report_failure(&self.scheduler, failure));
             crate::sync::dispose(error);
         }
     }

@@ -1,6 +1,7 @@
 //! The pool as its users hold it.
 
 mod builder;
+mod drop_wait;
 mod handle;
 mod pool;
 mod rejected;
@@ -9,8 +10,10 @@ mod submission;
 mod task_builder;
 
 pub use builder::ExecutorBuilder;
+#[cfg(feature = "config")]
+pub(crate) use drop_wait::DropWait;
 pub use handle::TaskHandle;
 pub use pool::ThreadPoolExecutor;
-pub use rejected::{RejectReason, Rejected, UnstartedTask};
+pub use rejected::{Rejected, UnstartedTask};
 pub use report::ShutdownReport;
 pub use task_builder::TaskBuilder;

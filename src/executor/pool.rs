@@ -7,18 +7,24 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use super::drop_wait::DropWait;
+use super::handle::TaskHandle;
+use super::rejected::{Rejected, UnstartedTask};
+use super::report::ShutdownReport;
 use super::submission::RejectionHandler;
-use super::{ExecutorBuilder, Rejected, ShutdownReport, TaskBuilder, TaskHandle, UnstartedTask};
-use crate::config::{ConfigError, PoolConfig, RejectionPolicy};
-use crate::scheduler::{Closing, Scheduler};
+use super::task_builder::TaskBuilder;
+use crate::config::{ConfigError, PoolConfig};
+use crate::scheduler::{Closing, DrainLimit, Scheduler, await_termination};
 use crate::stats::{RunningTask, Saturation, Stats};
-use crate::telemetry;
-use crate::wait::{Limit, off_thread};
+use crate::time::TimeLimit;
+use crate::wait::off_thread;
+use crate::{log, process, telemetry};
 
 /// A pool of threads with a queue in front. Clones are cheap and share the pool.
 ///
 /// Dropping the last clone closes the pool and waits for its tasks, unless it has been closed
-/// already. Async code should therefore await [`close_async`](Self::close_async) first.
+/// already. Async code should therefore await [`close_async`](Self::close_async) first. A pool that
+/// is never dropped, such as a static one, is drained when the process exits.
 ///
 /// ```
 /// use crewpool::ThreadPoolExecutor;
@@ -54,54 +60,47 @@ impl Drop for LastPublish {
     }
 }
 
+fn begin_closing(scheduler: &Scheduler) -> Closing {
+    Closing::begin(scheduler, DrainLimit::configured(scheduler))
+}
+
 fn finish_closing(scheduler: &Arc<Scheduler>, closing: Closing) -> ShutdownReport {
-    let report = ShutdownReport::new(scheduler, scheduler.finish_closing(closing));
+    let report = ShutdownReport::new(scheduler, closing.finish(scheduler));
     telemetry::publish_pool(scheduler.name());
+    log::flush();
     report
+}
+
+impl Owner {
+    /// Closes the pool for a drop, unless it has been closed already.
+    fn close(&self, wait: DropWait) {
+        if self.is_closed.swap(true, Relaxed) {
+            return;
+        }
+        let scheduler = &self.scheduler;
+        let closing = match wait {
+            DropWait::WhileTasksFinish => {
+                Closing::begin(scheduler, DrainLimit::for_ending(scheduler))
+            }
+            DropWait::AsConfigured | DropWait::Never => begin_closing(scheduler),
+        };
+        if wait == DropWait::Never {
+            return closing.leave_running();
+        }
+        drop(ShutdownReport::new(scheduler, closing.finish(scheduler)));
+        log::flush();
+    }
 }
 
 impl Drop for Owner {
     fn drop(&mut self) {
-        if !self.is_closed.load(Relaxed) {
-            let closed = self.scheduler.finish_closing(self.scheduler.begin_closing());
-            drop(ShutdownReport::new(&self.scheduler, closed));
-        }
+        self.close(DropWait::on_this_thread());
     }
 }
 
 impl ThreadPoolExecutor {
-    /// Starts describing a pool. Its name labels its metrics, logs and threads.
-    pub fn builder(name: impl Into<String>) -> ExecutorBuilder {
-        ExecutorBuilder::new(name.into())
-    }
-
-    /// The classic pool: its threads start at once, and `execute` blocks while the queue is full.
-    ///
-    /// ```
-    /// let pool = crewpool::ThreadPoolExecutor::fixed("resize", 4, 16)?;
-    /// for image in 0..100 {
-    ///     pool.execute(move || println!("resized {image}"))?;
-    /// }
-    /// assert_eq!(pool.close().completed, 100);
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    ///
-    /// # Errors
-    /// `threads` is 0 or above 32,768, or the name cannot be a label.
-    pub fn fixed(
-        name: impl Into<String>,
-        threads: usize,
-        capacity: usize,
-    ) -> Result<Self, ConfigError> {
-        Self::builder(name)
-            .core_threads(threads)
-            .queue_capacity(capacity)
-            .prestart(true)
-            .rejection_policy(RejectionPolicy::Block)
-            .build()
-    }
-
     pub(super) fn start(scheduler: Arc<Scheduler>, handler: Option<Box<RejectionHandler>>) -> Self {
+        process::register(&scheduler);
         telemetry::register(&scheduler);
         scheduler.prestart();
         let _last_publish = LastPublish(scheduler.name().clone());
@@ -112,7 +111,7 @@ impl ThreadPoolExecutor {
     ///
     /// # Errors
     /// The pool is shut down, or is full and its policy refuses.
-    #[inline(always)]
+    #[inline]
     #[track_caller]
     pub fn execute(&self, task: impl FnOnce() + Send + 'static) -> Result<(), Rejected> {
         self.task().execute(task)
@@ -240,7 +239,7 @@ impl ThreadPoolExecutor {
         self.0.scheduler.stats()
     }
 
-    /// What each worker is running, oldest first.
+    /// The tasks that are running, oldest first, `CallerRuns` ones included.
     ///
     /// ```
     /// let pool = crewpool::ThreadPoolExecutor::builder("mail").build()?;
@@ -280,7 +279,7 @@ impl ThreadPoolExecutor {
     /// # Errors
     /// The new settings cannot work, or change `thread_name_prefix` or `stack_size`.
     pub fn reconfigure(&self, edit: impl FnMut(&mut PoolConfig)) -> Result<(), ConfigError> {
-        self.0.scheduler.reconfigure(edit)
+        self.0.scheduler.reconfigure(edit).inspect(|()| log::flush())
     }
 
     /// Stops workers from starting tasks. Running ones finish, and the queue goes on filling.
@@ -296,11 +295,13 @@ impl ThreadPoolExecutor {
     /// ```
     pub fn pause(&self) {
         self.0.scheduler.pause();
+        log::flush();
     }
 
     /// Undoes [`pause`](Self::pause). So does shutting down.
     pub fn resume(&self) {
         self.0.scheduler.resume();
+        log::flush();
     }
 
     /// Refuses new tasks and releases blocked submitters. Queued tasks still run. It does not wait.
@@ -315,6 +316,7 @@ impl ThreadPoolExecutor {
     /// ```
     pub fn shutdown(&self) {
         self.0.scheduler.shutdown();
+        log::flush();
     }
 
     /// Refuses new tasks, asks running ones to stop, and returns the queued ones, oldest first.
@@ -332,14 +334,16 @@ impl ThreadPoolExecutor {
     /// ```
     pub fn shutdown_now(&self) -> Vec<UnstartedTask> {
         let scheduler = &self.0.scheduler;
-        scheduler.shutdown_now().into_iter().map(|job| UnstartedTask::new(scheduler, job)).collect()
+        let unstarted = scheduler.shutdown_now();
+        log::flush();
+        unstarted.into_iter().map(|job| UnstartedTask::new(scheduler, job)).collect()
     }
 
     /// Waits up to `timeout` for the threads to exit after a shutdown, and says whether they have.
     ///
-    /// On one of the pool's own workers it returns false at once.
+    /// In one of the pool's own tasks or hooks it returns false at once.
     pub fn await_termination(&self, timeout: Duration) -> bool {
-        self.0.scheduler.await_termination(Limit::after(timeout))
+        await_termination(&self.0.scheduler, TimeLimit::after(timeout))
     }
 
     /// Whether the pool refuses new tasks.
@@ -355,7 +359,7 @@ impl ThreadPoolExecutor {
     /// Shuts down as `wait_for_tasks` and `await_termination_timeout` say, and reports the result.
     ///
     /// At the time limit it hands back what is still queued, asks running tasks to stop, and
-    /// returns. On one of the pool's own workers it does not wait.
+    /// returns. In one of the pool's own tasks or hooks it does not wait.
     ///
     /// ```
     /// let pool = crewpool::ThreadPoolExecutor::builder("mail")
@@ -367,7 +371,7 @@ impl ThreadPoolExecutor {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn close(&self) -> ShutdownReport {
-        let report = finish_closing(&self.0.scheduler, self.0.scheduler.begin_closing());
+        let report = finish_closing(&self.0.scheduler, begin_closing(&self.0.scheduler));
         // A worker did not wait, so the last clone still has to.
         self.0.is_closed.fetch_or(!self.0.scheduler.is_own_thread(), Relaxed);
         report
@@ -381,7 +385,7 @@ impl ThreadPoolExecutor {
         let closing = if scheduler.is_own_thread() {
             Ok(pool.close())
         } else {
-            let (scheduler, began) = (scheduler.clone(), scheduler.begin_closing());
+            let (scheduler, began) = (scheduler.clone(), begin_closing(scheduler));
             Err(off_thread("crewpool-close", move || finish_closing(&scheduler, began)))
         };
         async move {
@@ -399,7 +403,30 @@ impl ThreadPoolExecutor {
     /// One tick of the monitor thread, which a model does not have.
     #[cfg(crewpool_model)]
     pub fn upkeep(&self) {
-        self.0.scheduler.upkeep();
+        crate::scheduler::break_deadlocks(std::slice::from_ref(&self.0.scheduler));
+        if self.0.scheduler.upkeep() {
+            self.0.scheduler.retry_spawns();
+        }
+    }
+
+    /// The monitor's search for deadlocks, across several pools.
+    #[cfg(crewpool_model)]
+    pub fn break_deadlocks(pools: &[&Self]) {
+        crate::scheduler::break_deadlocks(&Vec::from_iter(
+            pools.iter().map(|it| it.0.scheduler.clone()),
+        ));
+    }
+
+    /// Closes the pool as a drop would on the thread that `wait` was found for.
+    #[cfg(feature = "config")]
+    pub(crate) fn close_for_drop(&self, wait: DropWait) {
+        self.0.close(wait);
+    }
+
+    /// Drops this clone as the thread that `wait` was found for would.
+    #[cfg(feature = "config")]
+    pub(crate) fn drop_with(self, wait: DropWait) {
+        Arc::into_inner(self.0).inspect(|last| last.close(wait));
     }
 
     #[cfg(feature = "config")]

@@ -6,8 +6,8 @@ use std::{fmt, io};
 use parking_lot::Mutex;
 
 use crate::config::QueueCapacity;
-use crate::scheduler::{Refusal, Scheduler};
-use crate::stats::Shortage;
+use crate::scheduler::{Refusal, Scheduler, run_unstarted};
+use crate::stats::RejectReason;
 use crate::task::{Job, JoinErrorKind, TaskInfo};
 
 /// A task that the pool did not run: refused, or handed back at shutdown.
@@ -17,6 +17,9 @@ pub struct UnstartedTask {
     scheduler: Arc<Scheduler>,
     /// The lock makes it `Sync`. Empty only on its way to being run.
     job: Mutex<Option<Job>>,
+    /// If set, the task's span is closed with this outcome when the task is run or dropped. Closing it
+    /// any sooner could make a `try_` call wait for a log writer.
+    span_outcome: Option<&'static str>,
 }
 
 // The closure inside is moved about, and never pinned.
@@ -24,7 +27,13 @@ impl Unpin for UnstartedTask {}
 
 impl UnstartedTask {
     pub(super) fn new(scheduler: &Arc<Scheduler>, job: Job) -> Self {
-        Self { scheduler: scheduler.clone(), job: Mutex::new(Some(job)) }
+        Self { scheduler: scheduler.clone(), job: Mutex::new(Some(job)), span_outcome: None }
+    }
+
+    fn take_job(&mut self) -> Option<Job> {
+        let mut job = self.job.get_mut().take()?;
+        self.span_outcome.inspect(|outcome| job.end_span(outcome));
+        Some(job)
     }
 
     /// Its pool, name and submit location.
@@ -34,15 +43,15 @@ impl UnstartedTask {
 
     /// Runs it on this thread, with the pool's task hook and failure handling but not its key order.
     pub fn run(mut self) {
-        if let Some(job) = self.job.get_mut().take() {
-            self.scheduler.run_unstarted(job);
+        if let Some(job) = self.take_job() {
+            run_unstarted(&self.scheduler, job);
         }
     }
 }
 
 impl Drop for UnstartedTask {
     fn drop(&mut self) {
-        if let Some(job) = self.job.get_mut().take() {
+        if let Some(job) = self.take_job() {
             job.discard(JoinErrorKind::Discarded);
         }
     }
@@ -52,22 +61,6 @@ impl fmt::Debug for UnstartedTask {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("UnstartedTask").field(&self.info()).finish()
     }
-}
-
-/// Why a task was [`Rejected`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum RejectReason {
-    /// The queue is full and no thread can be added.
-    Saturated,
-    /// The task's key has `max_queued_per_key` tasks waiting.
-    KeyLimit,
-    /// The pool has been shut down.
-    ShutDown,
-    /// The task needed a thread, and none could be started.
-    SpawnFailed,
-    /// A task of this pool would have had to wait for room that could never come.
-    WouldDeadlock,
 }
 
 /// A task that did not get into a pool, with the reason and the pool's state.
@@ -87,6 +80,7 @@ pub struct Rejected(Box<Details>);
 struct Details {
     task: UnstartedTask,
     reason: RejectReason,
+    is_paused: bool,
     threads: usize,
     max_threads: usize,
     queued: usize,
@@ -96,25 +90,25 @@ struct Details {
 
 impl Rejected {
     pub(super) fn new(scheduler: &Arc<Scheduler>, refusal: Refusal) -> Self {
-        let Refusal { job, shortage, threads, max_threads, queued, capacity, spawn_error } =
+        let Refusal { job, reason, is_paused, threads, max_threads, queued, capacity, spawn_error } =
             refusal;
-        let reason = match shortage {
-            Shortage::Saturated => RejectReason::Saturated,
-            Shortage::KeyLimit => RejectReason::KeyLimit,
-            Shortage::ShutDown => RejectReason::ShutDown,
-            Shortage::SpawnFailed => RejectReason::SpawnFailed,
-            Shortage::WouldDeadlock => RejectReason::WouldDeadlock,
-        };
         let task = UnstartedTask::new(scheduler, job);
         Self(Box::new(Details {
             task,
             reason,
+            is_paused,
             threads,
             max_threads,
             queued,
             capacity,
             spawn_error,
         }))
+    }
+
+    /// The error goes back to the submitter, so the task's span ends as rejected.
+    pub(super) fn for_submitter(mut self) -> Self {
+        self.0.task.span_outcome = Some("rejected");
+        self
     }
 
     /// Why the task did not get in.
@@ -132,6 +126,12 @@ impl fmt::Display for Rejected {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Details { task, reason, threads, max_threads, queued, capacity, .. } = &*self.0;
         let (problem, advice) = match reason {
+            RejectReason::Saturated if self.0.is_paused => {
+                ("is paused, and its queue is full", "resume it, or try later")
+            }
+            RejectReason::KeyLimit if self.0.is_paused => {
+                ("is paused, and has no more room for this key", "resume it, or try later")
+            }
             RejectReason::Saturated => {
                 ("is full", "try later, or raise max_threads or queue_capacity")
             }
@@ -147,6 +147,9 @@ impl fmt::Display for Rejected {
                 "would deadlock waiting for room",
                 "submit from outside the pool, or raise queue_capacity",
             ),
+            RejectReason::Interrupted => {
+                ("had no room, and the submitting task was asked to stop", "let that task end")
+            }
         };
         let pool = task.scheduler.name();
         write!(

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::UnstartedTask;
+use super::rejected::UnstartedTask;
 use crate::scheduler::{Closed, Scheduler};
 use crate::stats::RunningTask;
 

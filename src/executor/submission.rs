@@ -4,14 +4,14 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use super::Rejected;
-use crate::scheduler::{Admission, Patience, Scheduler, Waiting};
-use crate::task::{Job, JoinErrorKind};
+use super::rejected::Rejected;
+use crate::scheduler::{Admission, BlockedSubmit, Scheduler, WaitMode, submit, withdraw};
+use crate::task::{Job, JoinErrorKind, TaskId};
 
 pub(super) type RejectionHandler = dyn Fn(Rejected) -> Result<(), Rejected> + Send + Sync;
 
 /// The task's id if the pool accepted it, or `None` if its policy dealt with it another way.
-pub(super) type Submitted = Result<Option<u64>, Rejected>;
+pub(super) type Submitted = Result<Option<TaskId>, Rejected>;
 
 #[inline]
 pub(super) fn conclude(
@@ -31,15 +31,14 @@ fn conclude_otherwise(
     admission: Admission,
     handler: Option<&RejectionHandler>,
 ) -> Submitted {
-    let mut rejected = match (admission, handler) {
+    let refusal = match (admission, handler) {
         (Admission::ForHandler(refusal), Some(handler)) => {
             return handler(Rejected::new(scheduler, refusal)).map(|()| None);
         }
         (Admission::Refused(refusal) | Admission::ForHandler(refusal), _) => refusal,
         _ => return Ok(None),
     };
-    rejected.job.end_span("rejected");
-    Err(Rejected::new(scheduler, rejected))
+    Err(Rejected::new(scheduler, refusal).for_submitter())
 }
 
 /// Waits for room without blocking. Dropping it takes the task out of the line.
@@ -48,7 +47,7 @@ pub(super) struct AwaitRoom {
     /// Until the first poll.
     pub job: Option<Job>,
     /// From then until the answer.
-    pub waiting: Option<Waiting>,
+    pub blocked: Option<BlockedSubmit>,
 }
 
 // The closure inside is moved about, and never pinned.
@@ -59,14 +58,16 @@ impl Future for AwaitRoom {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Submitted> {
         if let Some(job) = self.job.take() {
-            match self.scheduler.admit(job, Patience::Async) {
-                Admission::Waiting(waiting) => self.waiting = Some(waiting),
+            match submit(&self.scheduler, job, WaitMode::Async) {
+                Admission::Blocked(blocked) => self.blocked = Some(blocked),
                 admission => return Poll::Ready(conclude(&self.scheduler, admission, None)),
             }
         }
-        let admission =
-            ready!(self.waiting.as_ref().expect("polled after completion").poll(context.waker()));
-        self.waiting = None;
+        let admission = ready!(
+            self.blocked.as_ref().expect("polled after completion").reply.poll(context.waker())
+        )
+        .into();
+        self.blocked = None;
         Poll::Ready(conclude(&self.scheduler, admission, None))
     }
 }
@@ -77,7 +78,8 @@ impl Drop for AwaitRoom {
             job.discard(JoinErrorKind::Cancelled);
         }
         // Its owner never learnt that it got in, so it should not run if that can still be helped.
-        if let Some(id) = self.waiting.take().and_then(|waiting| self.scheduler.withdraw(waiting)) {
+        if let Some(id) = self.blocked.take().and_then(|blocked| withdraw(&self.scheduler, blocked))
+        {
             self.scheduler.cancel(id);
         }
     }

@@ -7,15 +7,15 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::handle::TaskHandle;
+use super::rejected::Rejected;
 use super::submission::{AwaitRoom, RejectionHandler, Submitted, conclude};
-use super::{Rejected, TaskHandle};
-use crate::scheduler::{Admission, Patience, Scheduler};
-use crate::sync::{nanos, now};
+use crate::scheduler::{Scheduler, WaitMode, submit};
 use crate::task::{
-    ErrorMode, Extras, Job, Key, Label, PlainResults, Plan, Priority, ReportErrors, Trace,
-    Unclaimed, Work,
+    Context, Deadline, ErrorMode, Job, Key, Label, PlainResults, Priority, ReportErrors,
+    SpanFields, Unclaimed, Work, has_subscriber,
 };
-use crate::wait::Limit;
+use crate::time::TimeLimit;
 
 /// Options for one task, from [`ThreadPoolExecutor::task`](crate::ThreadPoolExecutor::task).
 ///
@@ -114,7 +114,8 @@ impl<M> TaskBuilder<'_, M> {
 
     /// Runs tasks with equal keys one at a time, in the order they were accepted.
     ///
-    /// No worker waits for a key, and other keys are not held up.
+    /// No worker waits for a key, and other keys are not held up. Integers are compared by value,
+    /// whatever their type.
     pub fn key(mut self, key: impl Hash) -> Self {
         self.options.key = Some(Key::of(key));
         self
@@ -145,7 +146,7 @@ impl<M> TaskBuilder<'_, M> {
     ///
     /// # Errors
     /// The pool is shut down, or is full and its policy refuses.
-    #[inline(always)]
+    #[inline]
     #[track_caller]
     pub fn execute<T>(self, task: impl FnOnce() -> T + Send + 'static) -> Result<(), Rejected>
     where
@@ -164,7 +165,7 @@ impl<M> TaskBuilder<'_, M> {
     where
         M: Unclaimed<T>,
     {
-        self.admit(Work::detached::<M, T>(task), Some(Limit::PASSED)).map(drop)
+        self.admit(Work::detached::<M, T>(task), Some(TimeLimit::PASSED)).map(drop)
     }
 
     /// Like [`execute`](Self::execute), but waits up to `timeout` for room, whatever the policy.
@@ -180,7 +181,7 @@ impl<M> TaskBuilder<'_, M> {
     where
         M: Unclaimed<T>,
     {
-        self.admit(Work::detached::<M, T>(task), Some(Limit::after(timeout))).map(drop)
+        self.admit(Work::detached::<M, T>(task), Some(TimeLimit::after(timeout))).map(drop)
     }
 
     /// Like [`execute`](Self::execute), but awaits room, whatever the policy.
@@ -231,7 +232,7 @@ impl<M> TaskBuilder<'_, M> {
     where
         M: ErrorMode<T>,
     {
-        self.submit_by(task, Some(Limit::PASSED))
+        self.submit_by(task, Some(TimeLimit::PASSED))
     }
 
     /// Like [`submit`](Self::submit), but waits up to `timeout` for room, whatever the policy.
@@ -247,7 +248,7 @@ impl<M> TaskBuilder<'_, M> {
     where
         M: ErrorMode<T>,
     {
-        self.submit_by(task, Some(Limit::after(timeout)))
+        self.submit_by(task, Some(TimeLimit::after(timeout)))
     }
 
     /// Like [`submit`](Self::submit), but awaits room as [`execute_async`](Self::execute_async) does.
@@ -277,7 +278,7 @@ impl<M> TaskBuilder<'_, M> {
     fn submit_by<T: Send + 'static>(
         self,
         task: impl FnOnce() -> T + Send + 'static,
-        limit: Option<Limit>,
+        limit: Option<TimeLimit>,
     ) -> Result<TaskHandle<T>, Rejected>
     where
         M: ErrorMode<T>,
@@ -299,64 +300,44 @@ impl<M> TaskBuilder<'_, M> {
     }
 
     /// With no `limit`, the policy or the handler decides.
-    #[inline(always)]
+    #[inline]
     #[track_caller]
-    fn admit(self, work: Work, limit: Option<Limit>) -> Submitted {
-        let by_default = if self.handler.is_some() { Patience::Handler } else { Patience::Policy };
-        let patience = limit.map_or(by_default, Patience::Until);
-        let (options, location) = (self.options, Location::caller());
-        // Two calls, so that a job with nothing to work out goes from registers to the queue.
-        let admission = if options.is_bare() {
-            let extras = Extras::Bare(options.label, options.priority);
-            self.scheduler.admit(Job { work, location, accepted: 0, extras }, patience)
-        } else {
-            options.admit(self.scheduler, work, location, patience)
-        };
-        conclude(self.scheduler, admission, self.handler)
+    fn admit(self, work: Work, limit: Option<TimeLimit>) -> Submitted {
+        let (scheduler, handler) = (self.scheduler, self.handler);
+        let by_default = if handler.is_some() { WaitMode::Handler } else { WaitMode::Policy };
+        let mode = limit.map_or(by_default, WaitMode::Until);
+        conclude(scheduler, submit(scheduler, self.into_job(work), mode), handler)
     }
 
     #[track_caller]
     fn await_room(self, work: Work) -> AwaitRoom {
-        let job = self.options.into_job(self.scheduler, work, Location::caller());
-        AwaitRoom { scheduler: self.scheduler.clone(), job: Some(job), waiting: None }
-    }
-}
-
-impl Options {
-    #[inline(always)]
-    fn is_bare(&self) -> bool {
-        self.key.is_none()
-            && self.start_deadline.is_none()
-            && self.name.is_none()
-            && !Trace::is_wanted()
+        AwaitRoom {
+            scheduler: self.scheduler.clone(),
+            job: Some(self.into_job(work)),
+            blocked: None,
+        }
     }
 
-    #[inline(never)]
-    fn admit(
-        self,
-        scheduler: &Scheduler,
-        work: Work,
-        location: &'static Location<'static>,
-        patience: Patience,
-    ) -> Admission {
-        scheduler.admit(self.into_job(scheduler, work, location), patience)
-    }
-
-    #[inline(always)]
-    fn into_job(
-        self,
-        scheduler: &Scheduler,
-        work: Work,
-        location: &'static Location<'static>,
-    ) -> Job {
-        let deadline = self.start_deadline.map(|within| now().saturating_add(nanos(within)));
-        let plan = Plan { priority: self.priority, key: self.key, deadline };
-        let name = self.name.as_ref().or(scheduler.names.name(self.label)).map(|name| &**name);
-        let trace = Trace::is_wanted()
-            .then(|| Trace::capture(scheduler.name(), name, location, plan, self.linked_trace))
-            .flatten()
-            .map(Box::new);
-        Job { work, location, accepted: 0, extras: Extras::new(self.label, plan, self.name, trace) }
+    #[inline]
+    #[track_caller]
+    fn into_job(self, work: Work) -> Job {
+        let Options { label, name, priority, key, start_deadline, linked_trace, .. } = self.options;
+        let (scheduler, location) = (self.scheduler, Location::caller());
+        let context = if has_subscriber() {
+            let shown = name.as_ref().or(scheduler.names.name(label)).map(|name| &**name);
+            let fields = SpanFields {
+                pool: scheduler.name(),
+                name: shown,
+                location,
+                priority,
+                is_keyed: key.is_some(),
+            };
+            Context::capture(name.as_ref(), fields, linked_trace)
+        } else {
+            Context::with_name_only(name)
+        };
+        let deadline = start_deadline.map(Deadline::after);
+        Job { work, location, label, priority, key, deadline, context }
     }
 }
 

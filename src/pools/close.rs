@@ -7,6 +7,7 @@ use std::{fmt, mem};
 use super::roster::{CLOSING_THREAD, Roster};
 use super::set::Set;
 use crate::ShutdownReport;
+use crate::executor::DropWait;
 use crate::wait::off_thread;
 
 /// How the closing of a set went.
@@ -48,14 +49,16 @@ impl Set {
     }
 
     /// Closes, but never waits a second time for a pool that has run out its limit.
-    pub(super) fn finish_closing(self: &Arc<Self>) {
+    pub(super) fn finish_closing(self: &Arc<Self>, wait: DropWait) {
         if self.roster.read().includes_this_thread() {
             self.close();
             return;
         }
         let mut has_closed = self.has_closed.lock();
-        if !*has_closed {
-            self.close_pools(&mut has_closed);
+        if !mem::replace(&mut *has_closed, true) {
+            self.seal();
+            let roster = self.roster.read().clone();
+            roster.in_closing_order(|pool| pool.close_for_drop(wait));
         }
     }
 
@@ -78,17 +81,18 @@ impl Set {
     pub(super) fn release(self: &Arc<Self>) {
         self.seal();
         let set = Arc::clone(self);
-        let release = move || {
+        let wait = DropWait::on_this_thread();
+        let release = move |wait| {
             // A reload or a close in progress holds handles, so ours would not be the last.
             let _quiet = (set.last_read.lock(), set.has_closed.lock());
             let emptied = Roster { sealed: true, ..Roster::default() };
             let roster = mem::replace(&mut *set.roster.write(), emptied);
-            roster.in_closing_order(drop);
+            roster.in_closing_order(|pool| pool.drop_with(wait));
         };
-        if self.roster.read().includes_this_thread() {
-            drop(off_thread(CLOSING_THREAD, release));
+        if wait == DropWait::Never || self.roster.read().includes_this_thread() {
+            drop(off_thread(CLOSING_THREAD, move || release(DropWait::AsConfigured)));
         } else {
-            release();
+            release(wait);
         }
     }
 }

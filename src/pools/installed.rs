@@ -1,14 +1,24 @@
 //! The process's one installed set, which `#[offload]` submits to.
 
 use std::ops::Deref;
+use std::sync::Arc;
 
 use parking_lot::RwLock;
 
 use super::error::{PoolsError, list};
 use super::handle::Pools;
+use super::roster::CLOSING_THREAD;
+use crate::executor::DropWait;
+use crate::wait::off_thread;
 use crate::{Rejected, ThreadPoolExecutor};
 
-static INSTALLED: RwLock<Option<Pools>> = RwLock::new(None);
+static INSTALLED: RwLock<Option<Installed>> = RwLock::new(None);
+
+struct Installed {
+    pools: Pools,
+    /// Without its guard, a set is installed only until it has drained or another takes its place.
+    has_guard: bool,
+}
 
 impl Pools {
     /// Makes this the set that `#[offload]` functions submit to, until the guard is dropped.
@@ -26,18 +36,20 @@ impl Pools {
     /// If a set is installed already.
     pub fn install(&self) -> Result<InstalledPools, PoolsError> {
         let mut installed = INSTALLED.write();
-        if installed.is_some() {
+        if installed.as_ref().is_some_and(|set| set.has_guard) {
             return Err(PoolsError::new(
                 "a set of pools is installed already; drop its guard first",
             ));
         }
-        *installed = Some(self.clone());
+        let draining = installed.replace(Installed { pools: self.clone(), has_guard: true });
+        drop(installed);
+        drop(draining);
         Ok(InstalledPools { pools: self.clone() })
     }
 
     /// The installed set, if there is one.
     pub fn installed() -> Option<Self> {
-        INSTALLED.read().clone()
+        INSTALLED.read().as_ref().map(|set| set.pools.clone())
     }
 }
 
@@ -68,10 +80,22 @@ impl Deref for InstalledPools {
 
 impl Drop for InstalledPools {
     fn drop(&mut self) {
-        // Closed while still installed, so that draining tasks can offload their follow-up work.
-        self.pools.set.finish_closing();
-        *INSTALLED.write() = None;
+        let wait = DropWait::on_this_thread();
+        if wait != DropWait::Never {
+            return close_and_uninstall(&self.pools, wait);
+        }
+        INSTALLED.write().iter_mut().for_each(|set| set.has_guard = false);
+        let pools = self.pools.clone();
+        drop(off_thread(CLOSING_THREAD, move || {
+            close_and_uninstall(&pools, DropWait::AsConfigured)
+        }));
     }
+}
+
+/// In this order, draining tasks can still offload their follow-up work.
+fn close_and_uninstall(pools: &Pools, wait: DropWait) {
+    pools.set.finish_closing(wait);
+    INSTALLED.write().take_if(|set| Arc::ptr_eq(&set.pools.set, &pools.set));
 }
 
 /// Why a call of an `#[offload]` function did not become a task.
@@ -108,6 +132,6 @@ impl std::fmt::Debug for OffloadError {
 #[doc(hidden)]
 pub fn __offload_pool(pool: &'static str) -> Result<ThreadPoolExecutor, OffloadError> {
     let installed = INSTALLED.read();
-    let pools = installed.as_ref().ok_or(OffloadError::NotInstalled)?;
+    let pools = &installed.as_ref().ok_or(OffloadError::NotInstalled)?.pools;
     pools.get(pool).ok_or_else(|| OffloadError::UnknownPool { pool, known: pools.names() })
 }

@@ -1,14 +1,9 @@
-//! Where tasks wait, and the public queue built from the same parts.
+//! The collection that tasks wait in, and the public blocking queue.
 
 mod blocking;
-mod ends;
-mod gather;
-mod lane;
-mod ordered;
+mod errors;
 mod sorted;
 
-pub use blocking::{BlockingQueue, PutError, TakeError};
-pub(crate) use ends::Ends;
-pub(crate) use gather::Gather;
-pub(crate) use lane::Lane;
-pub(crate) use ordered::{Holder, Ordered};
+pub use blocking::BlockingQueue;
+pub use errors::{PutError, TakeError};
+pub(crate) use sorted::SortedQueue;

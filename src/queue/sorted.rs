@@ -1,98 +1,125 @@
 //! A sorted map for ids that mostly arrive in order and mostly leave from the front.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
-use super::Lane;
-
-/// A lane is several times faster than a tree, so only the stragglers go in the tree.
-pub(crate) struct Sorted<T, Id = u64> {
-    lane: Lane<T, Id>,
-    stragglers: BTreeMap<Id, T>,
+/// A ring buffer is several times faster than a tree, so only late arrivals go in the tree.
+pub(crate) struct SortedQueue<Id, T> {
+    /// Ids rise from front to back. A removed entry leaves a gap, but never at the front.
+    buffer: VecDeque<(Id, Option<T>)>,
+    gaps: usize,
+    late: BTreeMap<Id, T>,
 }
 
-impl<T, Id> Default for Sorted<T, Id> {
+impl<Id, T> Default for SortedQueue<Id, T> {
     fn default() -> Self {
-        Self { lane: Lane::default(), stragglers: BTreeMap::new() }
+        Self { buffer: VecDeque::new(), gaps: 0, late: BTreeMap::new() }
     }
 }
 
-impl<T, Id: Copy + Ord + Default> Sorted<T, Id> {
+impl<Id: Copy + Ord, T> SortedQueue<Id, T> {
+    #[inline]
     pub fn len(&self) -> usize {
-        self.lane.len() + self.stragglers.len()
+        self.buffer.len() - self.gaps + self.late.len()
     }
 
+    #[inline]
     pub fn is_empty(&self) -> bool {
-        self.lane.is_empty() && self.stragglers.is_empty()
+        self.buffer.is_empty() && self.late.is_empty()
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn insert(&mut self, id: Id, item: T) {
-        if self.lane.can_follow(id) {
-            self.lane.push(id, item);
+        if self.buffer.back().is_none_or(|(last, _)| *last < id) {
+            self.push(id, item);
         } else {
-            self.stragglers.insert(id, item);
+            self.late.insert(id, item);
+        }
+    }
+
+    /// `insert`, for an id that is above all those before it.
+    #[inline]
+    pub fn push(&mut self, id: Id, item: T) {
+        debug_assert!(self.buffer.back().is_none_or(|(last, _)| *last < id));
+        self.buffer.push_back((id, Some(item)));
+    }
+
+    /// Moves in all of `other`. An empty queue just swaps buffers with it.
+    pub fn append(&mut self, other: &mut Self) {
+        if self.is_empty() {
+            // Starting again at the buffer's beginning reuses cache lines that are warm.
+            self.buffer.clear();
+            return std::mem::swap(self, other);
+        }
+        while let Some((id, item)) = other.pop() {
+            self.insert(id, item);
         }
     }
 
     #[inline]
     pub fn first_id(&self) -> Option<Id> {
-        if self.stragglers.is_empty() {
-            return self.lane.first_id();
+        let first = self.buffer.front().map(|(id, _)| *id);
+        if self.late.is_empty() {
+            return first;
         }
-        let straggler = self.stragglers.first_key_value().map(|(id, _)| *id);
-        self.lane.first_id().into_iter().chain(straggler).min()
+        first.into_iter().chain(self.late.keys().next().copied()).min()
     }
 
-    #[inline(always)]
-    pub fn pop_into(&mut self, place: &mut Option<T>) -> Option<Id> {
-        if self.stragglers.is_empty() || self.first_id() == self.lane.first_id() {
-            return self.lane.pop_into(place);
+    #[inline]
+    pub fn pop(&mut self) -> Option<(Id, T)> {
+        if self.gaps > 0 || !self.late.is_empty() {
+            let id = self.first_id()?;
+            return Some((id, self.remove(id)?));
         }
-        let (id, item) = self.stragglers.pop_first()?;
-        *place = Some(item);
-        Some(id)
-    }
-
-    /// Moves in the first entry of `from`, which has this id.
-    #[inline(always)]
-    pub fn insert_first_of(&mut self, id: Id, from: &mut Lane<T, Id>) {
-        if self.lane.can_follow(id) {
-            self.lane.push_first_of(from);
-        } else {
-            self.stragglers.extend(from.pop());
-        }
-    }
-
-    #[inline(always)]
-    pub fn move_to(&mut self, id: Id, other: &mut Self) {
-        if self.lane.first_id() == Some(id) {
-            other.insert_first_of(id, &mut self.lane);
-        } else if let Some(item) = self.remove(id) {
-            other.insert(id, item);
-        }
+        let (id, item) = self.buffer.pop_front()?;
+        Some((id, item?))
     }
 
     pub fn get(&self, id: Id) -> Option<&T> {
-        self.stragglers.get(&id).or_else(|| self.lane.get(id))
+        self.late.get(&id).or_else(|| self.buffer[self.position(id)?].1.as_ref())
     }
 
-    #[inline(always)]
     pub fn remove(&mut self, id: Id) -> Option<T> {
-        if self.stragglers.contains_key(&id) {
-            self.stragglers.remove(&id)
-        } else {
-            self.lane.remove(id)
+        if let Some(item) = self.late.remove(&id) {
+            return Some(item);
+        }
+        let position = self.position(id)?;
+        let item = self.buffer[position].1.take()?;
+        self.gaps += 1;
+        while self.buffer.pop_front_if(|(_, item)| item.is_none()).is_some() {
+            self.gaps -= 1;
+        }
+        if 2 * self.gaps > self.buffer.len() {
+            self.buffer.retain(|(_, item)| item.is_some());
+            self.gaps = 0;
+        }
+        Some(item)
+    }
+
+    /// The id that has `skip` lower ones.
+    pub fn nth_id(&self, skip: usize) -> Option<Id> {
+        let mut in_order = self.buffer.iter().filter(|(_, item)| item.is_some()).map(|(id, _)| *id);
+        if self.late.is_empty() {
+            return in_order.nth(skip);
+        }
+        let late = self.late.keys().copied().take(skip + 1);
+        let mut lowest: Vec<Id> = in_order.take(skip + 1).chain(late).collect();
+        lowest.sort_unstable();
+        lowest.get(skip).copied()
+    }
+
+    /// Gives memory back if the buffer is far larger than its entries and than `expected`.
+    pub fn trim(&mut self, expected: usize) {
+        let enough = 2 * self.buffer.len().max(expected).max(16);
+        if self.buffer.capacity() > 2 * enough {
+            self.buffer.shrink_to(enough);
         }
     }
 
-    /// At least the first `count` entries, in no particular order.
-    pub fn earliest(&self, count: usize) -> impl Iterator<Item = (Id, &T)> {
-        let stragglers = self.stragglers.iter().map(|(id, item)| (*id, item));
-        self.lane.iter().take(count).chain(stragglers.take(count))
-    }
-
-    pub fn trim(&mut self, expected: usize) {
-        self.lane.trim(expected);
+    fn position(&self, id: Id) -> Option<usize> {
+        if self.buffer.front()?.0 == id {
+            return Some(0);
+        }
+        self.buffer.binary_search_by_key(&id, |(id, _)| *id).ok()
     }
 }
 
@@ -101,22 +128,21 @@ mod tests {
     use super::*;
 
     #[test]
-    fn it_acts_like_a_tree_whatever_the_order_of_arrival() {
+    fn it_acts_like_a_tree_and_its_gaps_never_outnumber_its_entries() {
         let mut random = fastrand::Rng::with_seed(1);
-        let (mut sorted, mut tree) = (Sorted::default(), BTreeMap::new());
+        let (mut queue, mut tree) = (SortedQueue::default(), BTreeMap::new());
         for step in 0..20_000_u64 {
             let id = step + random.u64(..8);
-            match random.u8(..4) {
-                0 => {
-                    let mut item = None;
-                    assert_eq!(sorted.pop_into(&mut item).zip(item), tree.pop_first());
-                }
-                1 => assert_eq!(sorted.remove(id), tree.remove(&id)),
-                _ if tree.contains_key(&id) => assert_eq!(sorted.get(id), tree.get(&id)),
-                _ => (sorted.insert(id, step), tree.insert(id, step)).0,
+            match random.u8(..5) {
+                0 => assert_eq!(queue.pop(), tree.pop_first()),
+                1 | 2 => assert_eq!(queue.remove(id - id.min(4)), tree.remove(&(id - id.min(4)))),
+                _ if tree.contains_key(&id) => assert_eq!(queue.get(id), tree.get(&id)),
+                _ => (queue.insert(id, step), tree.insert(id, step)).0,
             }
-            assert_eq!(sorted.first_id(), tree.keys().next().copied());
-            assert_eq!((sorted.len(), sorted.is_empty()), (tree.len(), tree.is_empty()));
+            assert_eq!(queue.first_id(), tree.keys().next().copied());
+            assert_eq!(queue.nth_id(2), tree.keys().nth(2).copied());
+            assert_eq!((queue.len(), queue.is_empty()), (tree.len(), tree.is_empty()));
+            assert!(queue.buffer.len() <= 2 * tree.len());
         }
     }
 }

@@ -1,182 +1,285 @@
-//! The slow path: any change made under both locks, and the one routine that follows every such
-//! change and restores the pool's invariants.
+//! A pool with both of its locks held, and the steps that involve more than one of its parts.
 
-use std::sync::Arc;
+use std::collections::VecDeque;
 
-use smallvec::SmallVec;
+use super::admission::{self, Load, Room};
+use super::backlog::Backlog;
+use super::counters::Counters;
+use super::effects::{Effects, NewThread, Reservation};
+use super::inbox::{Inbox, Signals};
+use super::submitters::{Refusal, Submitter, Submitters, Ticket};
+use super::timers::{BackgroundThread, Timer, Timers};
+use super::waits::Waits;
+use super::workers::{Role, SlotIndex, Workers};
+use crate::config::PoolConfig;
+use crate::stats::{AppliedPolicy, PoolState, RejectReason};
+use crate::sync::MutexGuard;
+use crate::sync::thread::JoinHandle;
+use crate::task::{Constraints, Job, JoinErrorKind, TaskId};
+use crate::wait::Latch;
 
-use super::events;
-use super::state::{Back, Front, Gate, Scheduler, Sleeper, TERMINATED};
-use super::threads::Vacancy;
-use crate::stats::{PoolState, Saturation};
-use crate::sync::{MutexGuard, now};
-use crate::task::{Job, JoinErrorKind};
-use crate::wait::Wakeups;
+/// What the workers' lock guards.
+pub(super) struct State {
+    pub backlog: Backlog,
+    pub workers: Workers,
+    pub timers: Timers,
+    /// More than "finish one task, start the next" may be due, so workers must take both locks.
+    pub needs_slow_path: bool,
+    pub submitters: Submitters,
+    pub waits: Waits,
+    pub counters: Counters,
+    pub config: PoolConfig,
+    pub lifecycle: PoolState,
 
-pub(super) struct Locked<'a> {
-    pub pool: &'a Scheduler,
-    pub back: MutexGuard<'a, Back>,
-    pub front: MutexGuard<'a, Front>,
-    /// Read once, so that nothing expires between two decisions.
-    pub now: u64,
-    pub later: Later,
+    pub timer_thread: BackgroundThread,
+    pub cleanup_thread: BackgroundThread,
+    /// Expired tasks, whose closures the cleanup thread drops.
+    pub expired: VecDeque<Job>,
+    /// What termination waits for: threads that have not exited, spawns that have not returned,
+    /// `CallerRuns` tasks, and closures that are yet to be dropped.
+    pub unfinished: usize,
+    pub handles: Vec<JoinHandle<()>>,
+    /// The last spawn failed, so only a submitter or the next upkeep tries another.
+    pub is_spawn_failing: bool,
+    /// The queue may be over its capacity because a thread that tasks were accepted for is gone.
+    pub owes_threads: bool,
 }
 
-/// What has been decided under the locks and is done after them, because it is slow or user code.
-#[derive(Default)]
-pub(super) struct Later {
-    pub unpark: SmallVec<[Arc<Sleeper>; 1]>,
-    pub start_timer: bool,
-    pub wakeups: Wakeups,
-    pub vacancies: Vec<Vacancy>,
-    pub dropped: Vec<(Job, JoinErrorKind)>,
-    pub saturation: Option<Box<Saturation>>,
-}
-
-impl Later {
-    pub fn runs_user_code(&self) -> bool {
-        !(self.wakeups.is_empty() && self.vacancies.is_empty() && self.dropped.is_empty())
+impl State {
+    pub fn new(config: PoolConfig, now: u64) -> Self {
+        Self {
+            backlog: Backlog::default(),
+            workers: Workers::default(),
+            timers: Timers::default(),
+            needs_slow_path: false,
+            submitters: Submitters::default(),
+            waits: Waits::default(),
+            counters: Counters::new(now),
+            config,
+            lifecycle: PoolState::Running,
+            timer_thread: BackgroundThread::Absent,
+            cleanup_thread: BackgroundThread::Absent,
+            expired: VecDeque::new(),
+            unfinished: 0,
+            handles: Vec::new(),
+            is_spawn_failing: false,
+            owes_threads: false,
+        }
     }
 
     #[inline]
-    fn carry_out(self, pool: &Scheduler) {
-        self.unpark.iter().for_each(|sleeper| sleeper.thread.unpark());
-        if self.start_timer || self.runs_user_code() || self.saturation.is_some() {
-            self.carry_out_the_rest(pool);
-        }
-    }
-
-    #[inline(never)]
-    fn carry_out_the_rest(self, pool: &Scheduler) {
-        if self.start_timer {
-            pool.start_timer();
-        }
-        for vacancy in self.vacancies {
-            // The failure is counted and logged, and upkeep tries again.
-            let _ = pool.spawn(vacancy);
-        }
-        self.wakeups.wake();
-        self.dropped.into_iter().for_each(|(job, kind)| job.discard(kind));
-        if let Some(saturation) = self.saturation {
-            events::saturated(&pool.name, &saturation);
-        }
-    }
-}
-
-impl Scheduler {
-    pub(super) fn locked<R>(&self, change: impl FnOnce(&mut Locked<'_>) -> R) -> R {
-        self.lock().apply(change)
-    }
-
-    /// For reading. A change goes through `locked`.
-    pub(super) fn lock(&self) -> Locked<'_> {
-        let front = self.ends.front();
-        self.join_locks(front, self.ends.back())
-    }
-
-    pub(super) fn join_locks<'a>(
-        &'a self,
-        front: MutexGuard<'a, Front>,
-        back: MutexGuard<'a, Back>,
-    ) -> Locked<'a> {
-        let mut locked = Locked { pool: self, back, front, now: now(), later: Later::default() };
-        locked.sort();
-        locked
-    }
-}
-
-impl Locked<'_> {
-    pub fn apply<R>(mut self, change: impl FnOnce(&mut Self) -> R) -> R {
-        let result = change(&mut self);
-        self.settle();
-        let Self { pool, back, front, later, .. } = self;
-        drop((back, front));
-        later.carry_out(pool);
-        result
-    }
-
-    /// Gives away any room that has come up, so that the next decision sees the true state.
-    #[inline]
-    pub fn catch_up(&mut self) {
-        if self.is_calm() {
-            return self.staff();
-        }
-        self.expire();
-        self.admit_waiters();
-        self.staff();
-        self.review_stalls();
-    }
-
-    /// Nobody waits and no task has a plan. A worker that has just woken has cold caches, and each
-    /// function that it can skip shows in its task's wait.
-    #[inline]
-    fn is_calm(&self) -> bool {
-        self.front.ordered.is_unused()
-            && self.front.stalls.is_empty()
-            && self.back.waiters.is_empty()
-            && self.back.timer.starting.is_empty()
-    }
-
-    fn settle(&mut self) {
-        self.catch_up();
-        if self.can_start_one() {
-            self.later.unpark.extend(self.back.call_searcher(self.pool));
-        } else if self.is_drained() {
-            self.wake_all();
-            self.check_terminated();
-        }
-        if !self.is_calm() || self.is_drained() {
-            self.arm_timer();
-        }
-        self.set_gates();
-    }
-
-    /// Tells the two fast paths what they may assume until the next change.
-    fn set_gates(&mut self) {
-        self.sort();
-        self.back.peak_queued = self.back.peak_queued.max(self.depth());
-        let (front, back) = (&mut *self.front, &mut *self.back);
-        let (config, threads) = (&back.config, back.threads);
-
-        front.attention = back.state == PoolState::Paused
-            || threads > config.max_threads
-            || !back.waiters.is_empty()
-            || front.stalls.for_room() > 0
-            || (front.must_choose && !front.stalls.is_empty());
-
-        let is_open = back.state == PoolState::Running
-            && (config.core_threads.max(1)..=config.max_threads).contains(&threads)
-            && !back.waiters.has_line();
-        let can_grow = threads < config.max_threads;
-        let slots = if config.eager_growth && can_grow { 0 } else { config.queue_limit() };
-        back.gate = Gate {
-            places: if is_open { threads.saturating_add(slots) as u64 } else { 0 },
-            keyed_places: if back.waiters.is_empty() {
-                slots.min(config.key_limit()) as u64
-            } else {
-                0
-            },
-            leaves_tasks_plain: config.start_deadline.is_none(),
-            is_exact: is_open && !can_grow && front.ordered.is_unused(),
-        };
-        back.credit = 0;
-        back.plain_credit = 0;
-    }
-
-    /// Has every sleeping worker look again at whether it should stay.
-    pub fn wake_all(&mut self) {
-        self.later.unpark.extend(std::iter::from_fn(|| self.back.wake_latest()));
+    pub fn is_paused(&self) -> bool {
+        self.lifecycle == PoolState::Paused
     }
 
     /// Shut down, with nothing left to start.
+    #[inline]
     pub fn is_drained(&self) -> bool {
-        self.back.state.is_shutdown() && self.backlog() == 0
+        self.lifecycle.is_shutdown() && self.backlog.len() == 0
     }
 
-    pub fn check_terminated(&mut self) {
-        if self.is_drained() && self.back.alive == 0 && self.back.state != PoolState::Terminated {
-            self.back.state = PoolState::Terminated;
-            self.later.wakeups.add(self.pool.terminated.set(TERMINATED));
+    /// How many more tasks may be in progress. This is the one place that limits concurrency.
+    #[inline]
+    pub fn free_turns(&self) -> usize {
+        self.config.max_threads.saturating_sub(self.workers.counts().in_progress)
+    }
+
+    /// The workers that would start a task now: not those of a paused pool, or those about to leave.
+    #[inline]
+    pub fn idle_workers(&self) -> usize {
+        let counts = self.workers.counts();
+        let leaving = counts.workers.saturating_sub(self.config.max_threads);
+        if self.is_paused() {
+            0
+        } else {
+            counts.idle.saturating_sub(leaving).min(self.free_turns())
+        }
+    }
+
+    #[inline]
+    pub fn can_start_task(&self) -> bool {
+        self.backlog.ready_len() > 0 && !self.is_paused() && self.free_turns() > 0
+    }
+
+    #[inline]
+    pub fn queued(&self) -> usize {
+        self.backlog.queued(self.idle_workers())
+    }
+
+    pub fn find_room(&self, constraints: Constraints, spawn_failed: bool) -> Room {
+        let load = Load {
+            state: self.lifecycle,
+            threads: self.workers.counts().workers,
+            in_progress: self.workers.counts().in_progress,
+            has_idle_worker: self.backlog.ready_len() < self.idle_workers(),
+            queued: self.queued(),
+            behind_key: constraints.key.and_then(|key| self.backlog.keys().waiting_for(key)),
+            spawn_failed,
+            expired: self.expired.len(),
+        };
+        admission::find_room(load, &self.config)
+    }
+
+    /// Whether a task that is late already can be accepted, only to expire.
+    pub fn can_take_expired(&self) -> bool {
+        !self.lifecycle.is_shutdown() && !self.is_cleanup_behind()
+    }
+
+    #[inline]
+    pub fn is_cleanup_behind(&self) -> bool {
+        admission::is_cleanup_behind(self.expired.len(), &self.config)
+    }
+
+    /// Starts a task that has left the backlog. Every task that a worker or spare runs starts here.
+    #[inline]
+    pub fn start(&mut self, slot: SlotIndex, id: TaskId, job: &Job, now: u64) {
+        self.timers.remove(job.deadline, Timer::Task(id));
+        self.workers.start(slot, id, job, now);
+    }
+
+    /// Times the slot's task and passes on its key. Every such task ends here.
+    #[inline]
+    pub fn finish(&mut self, slot: SlotIndex, ended: u64) {
+        if let Some(key) = self.workers.finish(slot, ended) {
+            self.backlog.release_key(key);
+            self.needs_slow_path |= self.backlog.keys().has_moved();
+        }
+    }
+
+    /// Lets spawns be tried again after a failure.
+    pub fn allow_spawns(&mut self) {
+        self.timer_thread.allow_retry();
+        self.cleanup_thread.allow_retry();
+        if std::mem::take(&mut self.is_spawn_failing) {
+            self.waits.review_all_joins();
+        }
+    }
+
+    /// Moves a slot's assigned task to the backlog, where its id keeps its place in line.
+    pub fn requeue_assigned(&mut self, slot: SlotIndex) {
+        if let Some((id, job)) = self.workers.unassign(slot) {
+            self.backlog.insert(id, job);
+            self.waits.review_all_joins();
+        }
+    }
+
+    pub fn remove_submitter(&mut self, ticket: Ticket) -> Option<Submitter> {
+        let submitter = self.submitters.remove(ticket)?;
+        self.timers.remove(submitter.job.deadline, Timer::Submitter(ticket));
+        Some(submitter)
+    }
+
+    /// Counts a task that is not accepted, and describes the pool for its error.
+    pub fn refuse(&mut self, job: Job, applied: AppliedPolicy, reason: RejectReason) -> Refusal {
+        self.counters.rejected.count(applied, reason);
+        Refusal {
+            job,
+            reason,
+            is_paused: self.is_paused(),
+            threads: self.workers.counts().workers,
+            max_threads: self.config.max_threads,
+            queued: self.queued(),
+            capacity: self.config.queue_capacity,
+            spawn_error: None,
+        }
+    }
+}
+
+/// The inbox has been emptied into the backlog, so `state` shows every task.
+pub(super) struct Locked<'a> {
+    pub inbox: MutexGuard<'a, Inbox>,
+    pub state: MutexGuard<'a, State>,
+    pub signals: &'a Signals,
+    pub terminated: &'a Latch,
+    /// Read once, so that nothing expires between two decisions.
+    pub now: u64,
+    pub effects: Effects,
+}
+
+impl Locked<'_> {
+    /// Accepts a task into the backlog.
+    pub fn enqueue(&mut self, job: Job) -> TaskId {
+        let id = self.inbox.accept(self.now);
+        self.state.timers.add(job.deadline, Timer::Task(id));
+        self.state.backlog.insert(id, job);
+        id
+    }
+
+    /// Accepts a task that was late before it got in. It takes no slot and displaces nothing.
+    pub fn accept_expired(&mut self, job: Job) -> TaskId {
+        self.drop_unrun(job, JoinErrorKind::Expired);
+        self.inbox.accept(self.now)
+    }
+
+    /// Takes a blocked submitter's task, and tells the submitter the id that `accept` gives it.
+    pub fn accept_blocked(
+        &mut self,
+        ticket: Ticket,
+        accept: impl FnOnce(&mut Self, Job) -> TaskId,
+    ) -> Option<TaskId> {
+        let Submitter { job, reason, reply } = self.state.remove_submitter(ticket)?;
+        self.state.counters.rejected.count(AppliedPolicy::Block, reason);
+        let id = accept(self, job);
+        self.effects.wakeups.add(reply.fill(Ok(id)));
+        Some(id)
+    }
+
+    /// Drops a task for a named reason, if it is still in the backlog.
+    pub fn drop_queued(&mut self, id: TaskId, reason: JoinErrorKind) {
+        if let Some(job) = self.state.backlog.remove(id) {
+            self.state.timers.remove(job.deadline, Timer::Task(id));
+            self.drop_unrun(job, reason);
+        }
+    }
+
+    /// Takes every queued task, oldest first, and resolves its handle. The caller owns the closures.
+    pub fn hand_back_queue(&mut self) -> Vec<Job> {
+        let tasks = self.state.backlog.drain();
+        for (id, job) in &tasks {
+            self.state.timers.remove(job.deadline, Timer::Task(*id));
+            self.state.counters.count_dropped(JoinErrorKind::ShutDown);
+            self.effects.wakeups.add(job.fail(JoinErrorKind::ShutDown));
+        }
+        tasks.into_iter().map(|(_, job)| job).collect()
+    }
+
+    /// Counts the task, resolves its handle, and gives its closure one owner: the thread that
+    /// cancelled or evicted it, or else the cleanup thread. Termination waits for either.
+    fn drop_unrun(&mut self, job: Job, reason: JoinErrorKind) {
+        self.state.counters.count_dropped(reason);
+        self.effects.wakeups.add(job.fail(reason));
+        self.state.unfinished += 1;
+        match reason {
+            JoinErrorKind::Expired => self.state.expired.push_back(job),
+            _ => self.effects.dropped.push((job, reason)),
+        }
+    }
+
+    /// Reserves a slot. The caller must have its thread spawned.
+    pub fn reserve_thread(&mut self, role: Role) -> Reservation {
+        // One for the thread, and one for the call that spawns it.
+        self.state.unfinished += 2;
+        let slot = self.state.workers.reserve(role);
+        if role == Role::Worker
+            && self.state.workers.counts().workers == self.state.config.core_threads + 1
+        {
+            // Those asleep had no keep-alive to count, and now do.
+            self.wake_all_workers();
+        }
+        Reservation { slot, number: self.state.workers.slot(slot).number }
+    }
+
+    /// Reserves a slot, whose thread is spawned after the unlock.
+    pub fn add_thread(&mut self, role: Role) -> SlotIndex {
+        let reservation = self.reserve_thread(role);
+        self.effects.threads.push(NewThread::Worker(reservation));
+        reservation.slot
+    }
+
+    /// Has every sleeping worker look again at whether it should stay.
+    pub fn wake_all_workers(&mut self) {
+        while let Some(thread) = self.inbox.idle.wake_one() {
+            self.effects.wakeups.add_thread(thread);
         }
     }
 }

@@ -1,28 +1,49 @@
 //! Decides where each task goes and which thread runs it. `README.md` gives the protocol.
+//!
+//! A file imports only from its own group and those above it.
 
+// Parts: each owns its fields, and none takes a lock or runs user code.
 mod admission;
 mod backlog;
-mod events;
+mod counters;
+mod current;
+mod effects;
 mod hooks;
-mod inspect;
-mod lifecycle;
+mod idle;
+mod inbox;
+mod submitters;
+mod timers;
+mod waits;
+mod workers;
+
+// The parts as one whole, under the locks.
+mod invariants;
+mod lending;
 mod locked;
-mod nested;
-mod planned;
-mod relay;
+
+// The pool, and what threads do with it.
+mod background;
+mod control;
+mod deadlock;
+mod events;
+mod failures;
+mod inspect;
 mod run;
-mod seat;
-mod shells;
-mod sprint;
-mod state;
-mod threads;
-mod timer;
-mod waiters;
+mod shared;
+mod shutdown;
+mod spawn;
+mod submit;
+mod waiting;
 mod worker;
 
-pub(crate) use admission::{Admission, Patience, Refusal};
+pub(crate) use admission::WaitMode;
+pub(crate) use deadlock::break_deadlocks;
 pub(crate) use hooks::Hooks;
 pub use hooks::WorkerThread;
-pub(crate) use lifecycle::{Closed, Closing};
-pub(crate) use state::Scheduler;
-pub(crate) use waiters::Waiting;
+pub(crate) use run::{report_failure, run_unstarted};
+pub(crate) use shared::Scheduler;
+pub(crate) use shutdown::{Closed, Closing, DrainLimit, await_termination};
+pub(crate) use spawn::{leave_pool_at_exit, new_scheduler};
+pub(crate) use submit::{Admission, submit, withdraw};
+pub(crate) use submitters::{BlockedSubmit, Refusal};
+pub(crate) use waiting::wait_for_task;

@@ -4,7 +4,7 @@ use std::fmt;
 
 /// What was done with a submission that found no room: the `policy` label.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Remedy {
+pub(crate) enum AppliedPolicy {
     Abort,
     CallerRuns,
     Discard,
@@ -13,20 +13,28 @@ pub(crate) enum Remedy {
     Custom,
 }
 
-/// Why a submission found no room: the `reason` label.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Shortage {
+/// Why a task was [`Rejected`](crate::Rejected).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum RejectReason {
+    /// The queue is full, and the pool is paused or can add no thread.
     Saturated,
+    /// The task's key has `max_queued_per_key` tasks waiting.
     KeyLimit,
+    /// The pool has been shut down.
     ShutDown,
+    /// The task needed a thread, and none could be started.
     SpawnFailed,
+    /// The submitter is a task, and would have had to wait for room that could never come.
     WouldDeadlock,
+    /// The submitter is a task, and was asked to stop while it waited for room.
+    Interrupted,
 }
 
 const POLICY_LABELS: [&str; 6] =
     ["abort", "caller_runs", "discard", "discard_oldest", "block", "custom"];
-const REASON_LABELS: [&str; 5] =
-    ["saturated", "key_limit", "shutdown", "spawn_failed", "would_deadlock"];
+const REASON_LABELS: [&str; 6] =
+    ["saturated", "key_limit", "shutdown", "spawn_failed", "would_deadlock", "interrupted"];
 
 /// Submissions that met a full or closed pool. Each is counted once, by what became of it.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -40,49 +48,50 @@ impl Rejections {
 
     /// Those that returned an error, under any policy.
     pub fn refused(&self) -> u64 {
-        self.under(Remedy::Abort)
+        self.under(AppliedPolicy::Abort)
     }
 
     /// Those that their submitter ran.
     pub fn ran_on_caller(&self) -> u64 {
-        self.under(Remedy::CallerRuns)
+        self.under(AppliedPolicy::CallerRuns)
     }
 
     /// Those that were dropped without an error.
     pub fn discarded(&self) -> u64 {
-        self.under(Remedy::Discard)
+        self.under(AppliedPolicy::Discard)
     }
 
     /// Those that got in by evicting a queued task.
     pub fn displaced_another(&self) -> u64 {
-        self.under(Remedy::DiscardOldest)
+        self.under(AppliedPolicy::DiscardOldest)
     }
 
     /// Those that got in after waiting for room.
     pub fn waited(&self) -> u64 {
-        self.under(Remedy::Block)
+        self.under(AppliedPolicy::Block)
     }
 
     /// Those that went to the pool's own rejection handler.
     pub fn handled(&self) -> u64 {
-        self.under(Remedy::Custom)
+        self.under(AppliedPolicy::Custom)
     }
 
-    fn under(&self, remedy: Remedy) -> u64 {
-        self.0[remedy as usize].iter().sum()
+    fn under(&self, applied: AppliedPolicy) -> u64 {
+        self.0[applied as usize].iter().sum()
     }
 
-    /// Only a refusal tells all the shortages apart; a policy fires on a full pool or a full key.
-    pub(crate) fn count(&mut self, remedy: Remedy, shortage: Shortage) {
-        let told_apart = remedy == Remedy::Abort || shortage == Shortage::KeyLimit;
-        let shortage = if told_apart { shortage } else { Shortage::Saturated };
-        self.0[remedy as usize][shortage as usize] += 1;
+    /// Only a refusal tells all the reasons apart; a policy fires on a full pool or a full key.
+    pub(crate) fn count(&mut self, applied: AppliedPolicy, reason: RejectReason) {
+        let told_apart = applied == AppliedPolicy::Abort || reason == RejectReason::KeyLimit;
+        let reason = if told_apart { reason } else { RejectReason::Saturated };
+        self.0[applied as usize][reason as usize] += 1;
     }
 
     /// The `policy` label, `reason` label and count of each pair that can occur.
     pub(crate) fn by_label(&self) -> impl Iterator<Item = (&'static str, &'static str, u64)> {
-        POLICY_LABELS.into_iter().zip(self.0).enumerate().flat_map(|(remedy, (policy, counts))| {
-            let reasons = if remedy == Remedy::Abort as usize { REASON_LABELS.len() } else { 2 };
+        POLICY_LABELS.into_iter().zip(self.0).enumerate().flat_map(|(applied, (policy, counts))| {
+            let reasons =
+                if applied == AppliedPolicy::Abort as usize { REASON_LABELS.len() } else { 2 };
             REASON_LABELS
                 .into_iter()
                 .zip(counts)

@@ -6,8 +6,8 @@ mod running;
 mod snapshot;
 mod window;
 
-pub use counts::{Dropped, Failed, Rejections};
-pub(crate) use counts::{Remedy, Shortage};
+pub(crate) use counts::AppliedPolicy;
+pub use counts::{Dropped, Failed, RejectReason, Rejections};
 pub(crate) use histogram::{BUCKET_BOUNDS, Histogram, Timings};
 pub use running::{RunningTask, Saturation};
 pub(crate) use snapshot::Snapshot;

@@ -4,7 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Dropped, Failed, Rejections, Timings};
+use super::counts::{Dropped, Failed, Rejections};
+use super::histogram::Timings;
 use crate::config::QueueCapacity;
 
 /// Where a pool is in its life. Apart from pausing and resuming, it only moves down this list.
@@ -64,6 +65,8 @@ pub struct Stats {
     pub state: PoolState,
     /// Threads alive.
     pub threads: usize,
+    /// The part of `threads` that are spares, which stand in for workers that wait on the pool.
+    pub spare_threads: usize,
     /// Threads running a task.
     pub active: usize,
     /// Tasks waiting for a worker or for their key. One handed to an idle worker is not counted.

@@ -2,7 +2,6 @@
 
 use std::sync::PoisonError;
 
-pub(crate) use clock::{now, now as steady_now};
 pub(crate) use shuttle::sync::MutexGuard;
 pub(crate) use shuttle::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
 pub(crate) use shuttle::thread_local;
@@ -20,8 +19,6 @@ pub mod clock {
     use std::time::Duration;
 
     use shuttle::thread::{self, Thread};
-
-    use crate::sync::nanos;
 
     const BRIEF: Duration = Duration::from_millis(1);
 
@@ -42,7 +39,7 @@ pub mod clock {
     pub fn advance(by: Duration) {
         // Under shuttle this only lets other threads go first.
         thread::sleep(by);
-        NOW.set(now() + nanos(by));
+        NOW.set(now() + by.as_nanos() as u64);
         let due: Vec<_> = ALARMS
             .with_borrow_mut(|alarms| alarms.extract_if(.., |(at, _)| *at <= now()).collect());
         due.iter().for_each(|(_, thread)| thread.unpark());
@@ -56,7 +53,7 @@ pub mod clock {
         if timeout < BRIEF {
             return advance(timeout);
         }
-        let (me, at) = (thread::current(), now().saturating_add(nanos(timeout)));
+        let (me, at) = (thread::current(), now().saturating_add(timeout.as_nanos() as u64));
         ALARMS.with_borrow_mut(|alarms| alarms.push((at, me.clone())));
         thread::park();
         ALARMS.with_borrow_mut(|alarms| alarms.retain(|(_, other)| other.id() != me.id()));
@@ -66,8 +63,6 @@ pub mod clock {
 /// Shuttle's mutex with `parking_lot`'s methods.
 #[derive(Default)]
 pub(crate) struct Mutex<T>(shuttle::sync::Mutex<T>);
-
-pub(crate) type SmallMutex<T> = Mutex<T>;
 
 impl<T> Mutex<T> {
     pub fn new(value: T) -> Self {

@@ -3,21 +3,29 @@
 use std::panic::Location;
 use std::sync::Arc;
 
-use super::promise::Promise;
-use super::{
-    Closure, ErrorMode, Extras, Fault, JoinErrorKind, Outcome, Plan, Priority, Promised, TaskInfo,
-};
-use crate::sync::{claim, dispose};
+use super::closure::Closure;
+use super::constraints::{Constraints, Deadline, Key, Priority};
+use super::failure::{ErrorMode, Fault, TaskInfo};
+use super::join_error::JoinErrorKind;
+use super::names::Label;
+use super::promise::{Outcome, Promise, Promised};
+use super::trace::Context;
+use crate::sync::dispose;
+use crate::wait::Wakeups;
 
-/// Taking a job from its slot writes the id before it, and the tag of `extras` to mark `None`.
-/// In this order, those two touch every cache line of a lane; `Lane::pop` says why that matters.
-#[repr(C)]
+/// The moment at which a pool accepted a task. It is moved on by a nanosecond where that is needed
+/// to keep a pool's ids rising, so it also gives the order of acceptance.
+pub(crate) type TaskId = u64;
+
 pub(crate) struct Job {
     pub work: Work,
     pub location: &'static Location<'static>,
-    pub extras: Extras,
-    /// When the pool accepted it, on the task clock.
-    pub accepted: u64,
+    pub label: Label,
+    // The constraints are separate fields so that the label fits in their padding.
+    pub priority: Priority,
+    pub key: Option<Key>,
+    pub deadline: Option<Deadline>,
+    pub context: Option<Arc<Context>>,
 }
 
 pub(crate) enum Work {
@@ -50,20 +58,6 @@ impl Work {
         }
     }
 
-    #[inline(always)]
-    pub fn is_boxed(&self) -> bool {
-        matches!(self, Self::Detached(closure) if closure.is_boxed())
-    }
-
-    /// Prefetches what it has on the heap.
-    #[inline]
-    pub fn claim(&self) {
-        match self {
-            Self::Detached(closure) => closure.claim(),
-            Self::Joinable(promise) => claim(&**promise),
-        }
-    }
-
     #[inline]
     pub fn promise(&self) -> Option<&Arc<dyn Promised>> {
         match self {
@@ -75,47 +69,38 @@ impl Work {
 
 impl Job {
     #[inline]
-    pub fn plan(&self) -> Plan {
-        self.extras.plan()
+    pub fn constraints(&self) -> Constraints {
+        Constraints { priority: self.priority, key: self.key, deadline: self.deadline }
     }
 
-    /// Whether it simply waits its turn: normal priority, no key and no deadline.
-    #[inline(always)]
-    pub fn is_plain(&self) -> bool {
-        matches!(self.extras, Extras::Bare(_, Priority::Normal)) || self.plan() == Plan::default()
+    /// Its name, if that got no label of its own.
+    #[inline]
+    pub fn unlabelled_name(&self) -> Option<&Arc<str>> {
+        self.context.as_ref()?.name.as_ref()
     }
 
-    /// Its closure, if that is all that it owns.
-    #[inline(always)]
-    pub fn bare_closure(&mut self) -> Option<&mut Closure> {
-        match self {
-            Self { extras: Extras::Bare(..), work: Work::Detached(closure), .. } => Some(closure),
-            _ => None,
-        }
+    /// Resolves the handle with an error, and keeps the closure. This runs no user code.
+    pub fn fail(&self, kind: JoinErrorKind) -> Wakeups {
+        self.work.promise().map(|promise| promise.fail(kind)).unwrap_or_default()
     }
 
+    /// Closes the span of a task that the pool will not run.
     pub fn end_span(&mut self, outcome: &'static str) {
-        if let Some(trace) = self.extras.take_trace() {
-            trace.end_unrun(outcome);
+        if let Some(context) = self.context.take() {
+            context.record_outcome(outcome, None);
+            self.context = Context::with_name_only(context.name.clone());
+            dispose(context);
         }
     }
 
-    /// Resolves the handle but keeps the closure, which the user may still run.
-    pub fn hand_back(&mut self) {
-        self.end_span(JoinErrorKind::ShutDown.outcome());
-        if let Some(promise) = self.work.promise() {
-            promise.fail(JoinErrorKind::ShutDown);
-        }
-    }
-
-    /// Drops the closure unrun, then resolves the handle.
+    /// Closes the span, drops the closure unrun, and resolves the handle if that is still to do.
     pub fn discard(mut self, kind: JoinErrorKind) {
         self.end_span(kind.outcome());
         match self.work {
             Work::Detached(closure) => dispose(closure),
             Work::Joinable(promise) => {
                 promise.drop_closure();
-                promise.fail(kind);
+                promise.fail(kind).wake();
             }
         }
     }

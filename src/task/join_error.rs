@@ -5,7 +5,7 @@ use std::fmt;
 
 use parking_lot::Mutex;
 
-use super::TaskFailure;
+use super::failure::TaskFailure;
 
 /// The kinds of [`JoinError`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -25,6 +25,8 @@ pub enum JoinErrorKind {
     ShutDown,
     /// A task joined another that could not finish first. That one stays in the pool, detached.
     WouldDeadlock,
+    /// The joining task was asked to stop. The one that it joined stays in the pool, detached.
+    Interrupted,
 }
 
 impl JoinErrorKind {
@@ -38,6 +40,7 @@ impl JoinErrorKind {
             Self::Expired => "expired",
             Self::ShutDown => "shutdown",
             Self::WouldDeadlock => "would_deadlock",
+            Self::Interrupted => "interrupted",
         }
     }
 }
@@ -101,13 +104,13 @@ impl fmt::Display for JoinError {
             JoinErrorKind::Panicked => "the task panicked",
             JoinErrorKind::Cancelled => "the task was cancelled before it started",
             JoinErrorKind::Discarded => {
-                "the task was discarded by a full pool; raise max_threads or queue_capacity, or change rejection_policy"
+                "the task was discarded by a pool that was full or paused; make room in it, or change rejection_policy"
             }
             JoinErrorKind::Evicted => {
-                "the task was evicted by a newer one; raise max_threads or queue_capacity, or change rejection_policy"
+                "the task was evicted by a newer one from a pool that was full or paused; make room in it, or change rejection_policy"
             }
             JoinErrorKind::Expired => {
-                "the task did not start by its deadline; add threads or allow a later start_deadline"
+                "the task did not start by its deadline, as the pool was busy or paused; make room in it, or allow a later start_deadline"
             }
             JoinErrorKind::ShutDown => {
                 "the pool stopped before the task started; to run queued tasks, use close with wait_for_tasks and a longer await_termination_timeout"
@@ -115,6 +118,7 @@ impl fmt::Display for JoinError {
             JoinErrorKind::WouldDeadlock => {
                 "the joined task cannot finish before the task that joins it; join it from outside the pool, give it another key, or nest less deeply"
             }
+            JoinErrorKind::Interrupted => "the joining task was asked to stop while it waited",
         })
     }
 }

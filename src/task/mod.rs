@@ -1,28 +1,26 @@
 //! One task: its closure, its options, its outcome and what it can see while it runs.
 
 mod closure;
-mod extras;
+mod constraints;
 mod failure;
 mod job;
 mod join_error;
 mod names;
-mod plan;
+mod otel;
 mod promise;
 mod scope;
 mod trace;
 
-pub(crate) use closure::{Closure, Shell};
-pub(crate) use extras::Extras;
+pub use constraints::Priority;
+pub(crate) use constraints::{Constraints, Deadline, Key};
 pub(crate) use failure::Fault;
 pub use failure::{
     ErrorMode, FailureCause, PlainResults, ReportErrors, TaskFailure, TaskInfo, Unclaimed,
 };
-pub(crate) use job::{Job, Work};
+pub(crate) use job::{Job, TaskId, Work};
 pub use join_error::{JoinError, JoinErrorKind};
-pub(crate) use names::{Label, MOST_TASK_NAMES, OTHER_TASKS, TaskNames, UNNAMED_TASKS};
-pub use plan::Priority;
-pub(crate) use plan::{Key, Plan};
-pub(crate) use promise::{CANCELLED, DOOMED, Outcome, Promised, RESOLVED};
+pub(crate) use names::{Label, MAX_TASK_NAMES, OTHER_TASKS, TaskNames, UNNAMED_TASKS};
+pub(crate) use promise::{CANCELLED, NEVER_STARTS, Outcome, Promised, RESOLVED};
 pub use scope::{Cancelled, is_cancelled, is_past_deadline, sleep};
 pub(crate) use scope::{PoolScope, TaskScope, block_unless_cancelled};
-pub(crate) use trace::Trace;
+pub(crate) use trace::{Context, SpanFields, has_subscriber, note_global_subscriber};

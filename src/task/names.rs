@@ -7,11 +7,11 @@ use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxBuildHasher;
 
-pub(crate) const MOST_TASK_NAMES: usize = 64;
+pub(crate) const MAX_TASK_NAMES: usize = 64;
 pub(crate) const OTHER_TASKS: &str = "(other)";
 pub(crate) const UNNAMED_TASKS: &str = "(unnamed)";
-const LONGEST_LABEL: usize = 128;
-const SLOTS: usize = 2 * MOST_TASK_NAMES;
+const MAX_LABEL_BYTES: usize = 128;
+const SLOTS: usize = 2 * MAX_TASK_NAMES;
 
 /// Stands for a `task` label value, so that a named task carries one byte and no string.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,8 +58,8 @@ impl TaskNames {
     /// Whether the slot is now filled, by this name or by a racing one.
     #[cold]
     fn claim(&self, slot: &OnceLock<Arc<str>>, name: &str) -> bool {
-        let one_more = |used| (used < MOST_TASK_NAMES).then_some(used + 1);
-        if name.len() <= LONGEST_LABEL
+        let one_more = |used| (used < MAX_TASK_NAMES).then_some(used + 1);
+        if name.len() <= MAX_LABEL_BYTES
             && self.used.fetch_update(Relaxed, Relaxed, one_more).is_ok()
             && slot.set(name.into()).is_err()
         {
@@ -86,11 +86,11 @@ mod tests {
     #[test]
     fn names_keep_their_label_and_those_past_the_cap_share_one() {
         let names = TaskNames::new();
-        assert_eq!(names.label(&"x".repeat(LONGEST_LABEL + 1)), Label::OTHER);
+        assert_eq!(names.label(&"x".repeat(MAX_LABEL_BYTES + 1)), Label::OTHER);
         for _ in 0..2 {
             for n in 0..200 {
                 let name = format!("task-{n}");
-                let expected = if n < MOST_TASK_NAMES { &name } else { OTHER_TASKS };
+                let expected = if n < MAX_TASK_NAMES { &name } else { OTHER_TASKS };
                 assert_eq!(&*names.label_value(names.label(&name)), expected);
             }
         }

@@ -3,16 +3,17 @@
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use super::{ErrorMode, Fault, JoinError, JoinErrorKind, TaskFailure, TaskInfo};
-use crate::sync::{SmallMutex, dispose};
-use crate::wait::Latch;
+use super::failure::{ErrorMode, Fault, TaskFailure, TaskInfo};
+use super::join_error::{JoinError, JoinErrorKind};
+use crate::sync::{Mutex, dispose};
+use crate::wait::{Latch, Wakeups};
 
 /// The outcome may be read. Set only after the pool has counted the task and freed its place.
 pub(crate) const RESOLVED: u8 = 1;
 /// The task has been asked to stop.
 pub(crate) const CANCELLED: u8 = 2;
-/// The pool will never start the task. Set under the pool's lock, ahead of `RESOLVED`.
-pub(crate) const DOOMED: u8 = 4;
+/// The pool will never start the task.
+pub(crate) const NEVER_STARTS: u8 = 4;
 
 /// The pool's side.
 pub(crate) trait Promised: Send + Sync {
@@ -22,7 +23,7 @@ pub(crate) trait Promised: Send + Sync {
     /// Drops the closure unrun. False if it has already been taken.
     fn drop_closure(&self) -> bool;
     /// Resolves with an error, unless there is an outcome already.
-    fn fail(&self, kind: JoinErrorKind);
+    fn fail(&self, kind: JoinErrorKind) -> Wakeups;
 }
 
 /// The handle's side.
@@ -33,7 +34,7 @@ pub(crate) trait Outcome<T>: Promised {
 
 pub(super) struct Promise<F, T, M> {
     latch: Latch,
-    state: SmallMutex<State<F, T>>,
+    state: Mutex<State<F, T>>,
     mode: PhantomData<fn() -> M>,
 }
 
@@ -51,7 +52,7 @@ enum Delivery<T> {
 
 impl<F, T, M> Promise<F, T, M> {
     pub fn new(closure: F) -> Self {
-        let state = SmallMutex::new(State { closure: Some(closure), delivery: Delivery::Awaited });
+        let state = Mutex::new(State { closure: Some(closure), delivery: Delivery::Awaited });
         Self { latch: Latch::default(), state, mode: PhantomData }
     }
 
@@ -98,9 +99,9 @@ impl<F: FnOnce() -> T + Send, T: Send, M: ErrorMode<T>> Promised for Promise<F, 
         closure.map(dispose).is_some()
     }
 
-    fn fail(&self, kind: JoinErrorKind) {
+    fn fail(&self, kind: JoinErrorKind) -> Wakeups {
         self.store(Err(JoinError::new(kind)));
-        self.latch.set(DOOMED | RESOLVED).wake();
+        self.latch.set(NEVER_STARTS | RESOLVED).unwrap_or_default()
     }
 }
 

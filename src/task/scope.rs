@@ -6,16 +6,18 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
-use super::{CANCELLED, Promised};
-use crate::sync::{now, thread_local};
-use crate::wait::{Latch, Limit, block_until};
+use super::constraints::Deadline;
+use super::promise::{CANCELLED, Promised};
+use crate::sync::thread_local;
+use crate::time::{TimeLimit, now};
+use crate::wait::{Latch, block_until};
 
 #[derive(Clone, Default)]
 struct Scope {
     /// Has `CANCELLED` once the whole pool is told to stop.
     pool: Option<Arc<Latch>>,
     promise: Option<Arc<dyn Promised>>,
-    deadline: Option<u64>,
+    deadline: Option<Deadline>,
 }
 
 impl Scope {
@@ -56,24 +58,39 @@ impl Drop for PoolScope {
 
 /// Ties this thread to one task's handle and deadline. No task unwinds, so `leave` is always reached.
 #[must_use]
-pub(crate) struct TaskScope(Option<Arc<dyn Promised>>, Option<u64>);
+pub(crate) struct TaskScope(Option<(Option<Arc<dyn Promised>>, Option<Deadline>)>);
 
 impl TaskScope {
     #[inline]
-    pub fn enter(mut promise: Option<Arc<dyn Promised>>, deadline: Option<u64>) -> Self {
-        // Unlike `swap`, `replace` keeps both values in registers.
-        let deadline = with_scope(|scope| {
-            promise = std::mem::replace(&mut scope.promise, promise.take());
-            std::mem::replace(&mut scope.deadline, deadline)
-        });
-        Self(promise, deadline)
+    pub fn enter(promise: Option<&Arc<dyn Promised>>, deadline: Option<Deadline>) -> Self {
+        // A worker's own scope has neither, and so is already right for most tasks.
+        let is_needed = promise.is_some() || deadline.is_some();
+        Self(is_needed.then(|| replace_task(promise.cloned(), deadline)))
+    }
+
+    /// Hides the scope of the task that this thread is in, from one that runs on top of it.
+    pub fn enter_empty() -> Self {
+        Self(Some(replace_task(None, None)))
     }
 
     /// Gives the task's promise back.
     #[inline]
     pub fn leave(self) -> Option<Arc<dyn Promised>> {
-        Self::enter(self.0, self.1).0
+        let (promise, deadline) = self.0?;
+        replace_task(promise, deadline).0
     }
+}
+
+#[inline]
+fn replace_task(
+    mut promise: Option<Arc<dyn Promised>>,
+    mut deadline: Option<Deadline>,
+) -> (Option<Arc<dyn Promised>>, Option<Deadline>) {
+    with_scope(|scope| {
+        std::mem::swap(&mut scope.promise, &mut promise);
+        std::mem::swap(&mut scope.deadline, &mut deadline);
+    });
+    (promise, deadline)
 }
 
 /// The current task was asked to stop while it waited.
@@ -100,7 +117,7 @@ pub fn is_cancelled() -> bool {
 
 /// Whether the current task has a start deadline and that moment has now passed.
 pub fn is_past_deadline() -> bool {
-    with_scope(|scope| scope.deadline).is_some_and(|deadline| now() >= deadline)
+    with_scope(|scope| scope.deadline).is_some_and(|deadline| now() >= deadline.moment())
 }
 
 /// Sleeps like [`std::thread::sleep`], but wakes when the current task is asked to stop.
@@ -108,17 +125,17 @@ pub fn is_past_deadline() -> bool {
 /// # Errors
 /// [`Cancelled`], if the task is asked to stop before or during the sleep.
 pub fn sleep(duration: Duration) -> Result<(), Cancelled> {
-    block_unless_cancelled(None, Limit::after(duration), || false).map(drop)
+    block_unless_cancelled(&[], TimeLimit::after(duration), || false).map(drop)
 }
 
 /// `block_until` that cancellation cuts short.
 pub(crate) fn block_unless_cancelled(
-    latch: Option<&Latch>,
-    limit: Limit,
+    latches: &[&Latch],
+    limit: TimeLimit,
     done: impl Fn() -> bool,
 ) -> Result<bool, Cancelled> {
     let scope = with_scope(|scope| scope.clone());
-    let latches: SmallVec<[&Latch; 3]> = scope.latches().chain(latch).collect();
+    let latches: SmallVec<[&Latch; 4]> = scope.latches().chain(latches.iter().copied()).collect();
     block_until(&latches, limit, || done() || scope.is_cancelled());
     match done() {
         false if scope.is_cancelled() => Err(Cancelled),

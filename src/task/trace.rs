@@ -1,94 +1,157 @@
-//! Carries the submitter's span and dispatcher to the thread that runs or drops the task.
+//! Carries the submitter's span and subscriber to the thread that runs or drops the task.
 
+use std::cell::{Cell, RefCell};
+use std::num::NonZeroU128;
 use std::panic::Location;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
 
 use tracing::field::Empty;
 use tracing::level_filters::LevelFilter;
 use tracing::subscriber::NoSubscriber;
-use tracing::{Dispatch, Span, Subscriber, dispatcher};
+use tracing::{Dispatch, Id, Span, Subscriber, dispatcher};
 use tracing_subscriber::Registry;
+use tracing_subscriber::registry::LookupSpan;
 
-use super::{FailureCause, Fault, Plan, Priority};
+use super::constraints::Priority;
+use super::failure::{FailureCause, Fault};
+use super::otel::Carried;
 use crate::sync::{contain, dispose, run_within};
 
-pub(crate) struct Trace {
+// A span keeps all of its ancestors open, and a task that resubmits itself would add to them without
+// end. So a chain starts again at a new root after this many tasks.
+const MAX_CHAINED_TASKS: u8 = 8;
+/// The same for a chain that also passes through other executors, where only its depth shows.
+const MAX_SPAN_DEPTH: usize = 64;
+
+/// The address at which `tracing` keeps the global subscriber.
+static GLOBAL_SUBSCRIBER: AtomicUsize = AtomicUsize::new(0);
+
+thread_local! {
+    /// How many tasks lead up to the one that this thread runs, itself included.
+    static CHAINED_TASKS: Cell<u8> = const { Cell::new(0) };
+    /// Tasks with no span of their own share one context while they come from the same span.
+    static LAST_SHARED: RefCell<Weak<Context>> = const { RefCell::new(Weak::new()) };
+}
+
+/// Call this only on a thread that can have no scoped subscriber.
+///
+/// Every thread has the global subscriber, so a task need not carry it. `tracing` does not say
+/// whether a subscriber is that one, but it always lends it from the same address.
+pub(crate) fn note_global_subscriber() {
+    dispatcher::get_default(|global| {
+        if !global.is::<NoSubscriber>() {
+            GLOBAL_SUBSCRIBER.store(address(global), Relaxed);
+        }
+    });
+}
+
+fn address(dispatch: &Dispatch) -> usize {
+    std::ptr::from_ref(dispatch).addr()
+}
+
+#[inline]
+fn is_global(dispatch: &Dispatch) -> bool {
+    address(dispatch) == GLOBAL_SUBSCRIBER.load(Relaxed)
+}
+
+/// One relaxed load: all that a program without a subscriber pays.
+#[inline]
+pub(crate) fn has_subscriber() -> bool {
+    LevelFilter::current() != LevelFilter::OFF
+}
+
+/// What a task's span says about it.
+pub(crate) struct SpanFields<'a> {
+    pub pool: &'a str,
+    pub name: Option<&'a str>,
+    pub location: &'a Location<'a>,
+    pub priority: Priority,
+    pub is_keyed: bool,
+}
+
+/// What only some tasks carry.
+pub(crate) struct Context {
+    /// A name that got no label of its own.
+    pub name: Option<Arc<str>>,
+    trace: Option<Trace>,
+}
+
+struct Trace {
     dispatch: Dispatch,
+    is_global: bool,
     span: Span,
     /// Stands in for `span` with any layer that filters that out. Never entered through the layers,
     /// which would stretch its duration to the end of the task.
     parent: Span,
-    otel: otel::Carried,
+    chained_tasks: u8,
+    otel: Carried,
 }
 
-impl Trace {
-    /// One relaxed load: all that a program without a subscriber pays.
+impl Context {
     #[inline]
-    pub fn is_wanted() -> bool {
-        LevelFilter::current() != LevelFilter::OFF
+    pub fn with_name_only(name: Option<Arc<str>>) -> Option<Arc<Self>> {
+        name.is_some().then(|| Arc::new(Self { name, trace: None }))
     }
 
+    /// `None` if the task would run just the same without it.
     pub fn capture(
-        pool: &str,
-        name: Option<&str>,
-        location: &Location<'_>,
-        plan: Plan,
+        name: Option<&Arc<str>>,
+        fields: SpanFields<'_>,
         linked: bool,
-    ) -> Option<Self> {
-        let dispatch = dispatcher::get_default(|dispatch| {
-            (!dispatch.is::<NoSubscriber>()).then(|| dispatch.clone())
+    ) -> Option<Arc<Self>> {
+        // A span's call site that is first reached with no subscriber can stay disabled for good.
+        if dispatcher::get_default(|it| !is_global(it) && it.is::<NoSubscriber>()) {
+            return Self::with_name_only(name.cloned());
+        }
+        let captured = contain(|| match Trace::with_span(fields, linked) {
+            Some(trace) => Some(Arc::new(Self { name: name.cloned(), trace: Some(trace) })),
+            None if name.is_some() || linked || Carried::is_present() => {
+                Some(Arc::new(Self { name: name.cloned(), trace: Trace::capture(linked).0 }))
+            }
+            None => Self::already_known().unwrap_or_else(Self::new_shared),
+        });
+        captured.unwrap_or_else(|| Self::with_name_only(name.cloned()))
+    }
+
+    fn new_shared() -> Option<Arc<Self>> {
+        let trace = Trace::capture(false).0?;
+        let is_global = trace.is_global;
+        let context = Arc::new(Self { name: None, trace: Some(trace) });
+        if is_global {
+            let _ = LAST_SHARED.try_with(|last| last.replace(Arc::downgrade(&context)));
+        }
+        Some(context)
+    }
+
+    /// Under the global subscriber: no context outside any span, or the last one in the same span.
+    fn already_known() -> Option<Option<Arc<Self>>> {
+        let current = dispatcher::get_default(|dispatch| {
+            is_global(dispatch).then(|| dispatch.current_span().id().cloned())
         })?;
-        contain(|| {
-            let mut parent = Span::current();
-            let mut otel = otel::Carried::capture(&mut parent, linked);
-            let span = tracing::info_span!(
-                target: "crewpool::task",
-                parent: &parent,
-                "task",
-                pool,
-                task = name,
-                location = %location,
-                priority = (plan.priority != Priority::Normal).then(|| display(plan.priority)),
-                keyed = plan.key.map(|_| true),
-                start_deadline_seconds = Empty,
-                trace_id = Empty,
-                queue_wait_seconds = Empty,
-                outcome = Empty,
-                otel.status_code = Empty,
-                otel.status_description = Empty,
-            );
-            otel.adopt(&span);
-            Self { dispatch, span, parent, otel }
-        })
+        let Some(current) = current else { return Some(None) };
+        let last = LAST_SHARED.try_with(|last| last.borrow().upgrade()).ok()??;
+        let trace = last.trace.as_ref()?;
+        (trace.parent.id() == Some(current)).then_some(Some(last))
     }
 
-    pub fn trace_id(&self) -> Option<u128> {
-        self.otel.trace_id()
+    #[inline]
+    pub fn trace_id(&self) -> Option<NonZeroU128> {
+        self.trace.as_ref()?.otel.trace_id()
     }
 
-    /// Runs `task` in the span, then closes it. `start_by` is the deadline, counted like `waited`.
+    /// Runs `task` in its span. `waited` and `start_by` are nanoseconds from its acceptance.
     pub fn run(
-        self,
+        &self,
         waited: u64,
         start_by: Option<u64>,
         task: impl FnOnce() -> Option<Box<Fault>>,
-    ) -> Option<Box<Fault>> {
-        let seconds = |nanos| nanos as f64 / 1e9;
-        let in_span = |task: &mut dyn FnMut()| {
-            let _dispatch = dispatcher::set_default(&self.dispatch);
-            let _context = self.otel.attach();
-            let _stand_in = StandIn::enter(&self.dispatch, &self.parent);
-            self.span.record("queue_wait_seconds", seconds(waited));
-            if let Some(start_by) = start_by {
-                self.span.record("start_deadline_seconds", seconds(start_by));
-            }
-            let entered = contain(|| self.span.enter());
-            if entered.is_none() {
-                // A layer panicked half-way, and the span would stay current on this thread.
-                contain(|| self.span.with_subscriber(|(id, dispatch)| dispatch.exit(id)));
-            }
-            task();
-        };
-        let fault = run_within(in_span, task);
+    ) {
+        let Some(trace) = &self.trace else { return drop(task()) };
+        let outer = CHAINED_TASKS.replace(trace.chained_tasks);
+        let fault = run_within(|task| trace.in_span(waited, start_by, task), task);
+        CHAINED_TASKS.set(outer);
         match fault.as_deref() {
             None => self.record_outcome("completed", None),
             Some(Fault { cause: FailureCause::Panic, message, .. }) => {
@@ -96,32 +159,110 @@ impl Trace {
             }
             Some(Fault { message, .. }) => self.record_outcome("failed", Some(message)),
         }
-        // It may hold the last reference to the subscriber.
-        dispose(self);
-        fault
     }
 
-    pub fn end_unrun(self, outcome: &'static str) {
-        self.record_outcome(outcome, None);
-        dispose(self);
-    }
-
-    fn record_outcome(&self, outcome: &'static str, error: Option<&str>) {
+    pub fn record_outcome(&self, outcome: &'static str, error: Option<&str>) {
+        let Some(Trace { span, .. }) =
+            self.trace.as_ref().filter(|trace| !trace.span.is_disabled())
+        else {
+            return;
+        };
         contain(|| {
-            self.span.record("outcome", outcome);
+            span.record("outcome", outcome);
             if let Some(message) = error {
-                self.span.record("otel.status_code", "ERROR");
-                self.span.record("otel.status_description", message);
+                span.record("otel.status_code", "ERROR");
+                span.record("otel.status_description", message);
             }
         });
     }
 }
 
+impl Trace {
+    /// `None` if the task's span is filtered out.
+    #[inline]
+    fn with_span(fields: SpanFields<'_>, linked: bool) -> Option<Self> {
+        let SpanFields { pool, name, location, priority, is_keyed } = fields;
+        let mut captured = None;
+        let span = tracing::info_span!(
+            target: "crewpool::task",
+            // The macro works this out only for a span that is enabled.
+            parent: captured.insert(Self::capture(linked)).0.as_ref().and_then(|trace| trace.parent.id()),
+            "task",
+            pool,
+            task = name,
+            location = %location,
+            priority = (priority != Priority::Normal).then(|| display(priority)),
+            keyed = is_keyed.then_some(true),
+            start_deadline_seconds = Empty,
+            trace_id = Empty,
+            queue_wait_seconds = Empty,
+            outcome = Empty,
+            otel.status_code = Empty,
+            otel.status_description = Empty,
+        );
+        let (Some(mut trace), predecessor) = captured? else { return None };
+        trace.span = span;
+        trace.span.follows_from(predecessor);
+        trace.otel.adopt(&trace.span);
+        Some(trace)
+    }
+
+    /// All but the task's own span. If the task starts a new chain, also the span that it follows.
+    #[inline(never)]
+    fn capture(linked: bool) -> (Option<Self>, Option<Id>) {
+        let Some((dispatch, is_global)) = dispatcher::get_default(|dispatch| {
+            (!dispatch.is::<NoSubscriber>()).then(|| (dispatch.clone(), is_global(dispatch)))
+        }) else {
+            return (None, None);
+        };
+        let (mut parent, span) = (Span::current(), Span::none());
+        let is_too_long = CHAINED_TASKS.get() >= MAX_CHAINED_TASKS || is_deep(&dispatch, &parent);
+        let starts_chain = linked || is_too_long;
+        let otel = Carried::capture(&mut parent, starts_chain);
+        let (chained_tasks, predecessor) = match starts_chain {
+            true => (1, std::mem::replace(&mut parent, Span::none()).id()),
+            false => (CHAINED_TASKS.get() + 1, None),
+        };
+        (Some(Self { dispatch, is_global, span, parent, chained_tasks, otel }), predecessor)
+    }
+
+    /// Makes the task's subscriber this thread's, unless it is already.
+    fn set_default(&self) -> Option<dispatcher::DefaultGuard> {
+        let is_set = self.is_global && dispatcher::get_default(is_global);
+        (!is_set).then(|| dispatcher::set_default(&self.dispatch))
+    }
+
+    fn in_span(&self, waited: u64, start_by: Option<u64>, task: &mut dyn FnMut()) {
+        let _default = self.set_default();
+        let _context = self.otel.attach();
+        let _stand_in = StandIn::enter(&self.dispatch, &self.parent);
+        if self.span.is_disabled() {
+            return task();
+        }
+        let seconds = |nanos| nanos as f64 / 1e9;
+        self.span.record("queue_wait_seconds", seconds(waited));
+        if let Some(start_by) = start_by {
+            self.span.record("start_deadline_seconds", seconds(start_by));
+        }
+        let entered = contain(|| self.span.enter());
+        if entered.is_none() {
+            // A layer panicked half-way, and the span would stay current on this thread.
+            contain(|| self.span.with_subscriber(|(id, dispatch)| dispatch.exit(id)));
+        }
+        task();
+    }
+}
+
+fn is_deep(dispatch: &Dispatch, span: &Span) -> bool {
+    let found = span.id().and_then(|id| dispatch.downcast_ref::<Registry>()?.span(&id));
+    found.is_some_and(|span| span.scope().nth(MAX_SPAN_DEPTH).is_some())
+}
+
 impl Drop for Trace {
-    /// The registry closes a span's parent through the thread's dispatcher, so it must be ours.
+    /// The registry closes a span's parent through the thread's subscriber, so that must be ours.
     fn drop(&mut self) {
         // This panics inside a scoped subscriber's callback, which may have cancelled the task.
-        let _dispatch = contain(|| dispatcher::set_default(&self.dispatch));
+        let _default = contain(|| self.set_default());
         // One at a time: a layer that panicked closing both at once would abort the process.
         for span in [&mut self.span, &mut self.parent] {
             dispose(std::mem::replace(span, Span::none()));
@@ -130,7 +271,7 @@ impl Drop for Trace {
 }
 
 /// Makes a span current in the registry alone: it parents new spans, and no layer sees an entry.
-struct StandIn<'a>(&'a Registry, tracing::Id);
+struct StandIn<'a>(&'a Registry, Id);
 
 impl<'a> StandIn<'a> {
     fn enter(dispatch: &'a Dispatch, parent: &Span) -> Option<Self> {
@@ -143,91 +284,5 @@ impl<'a> StandIn<'a> {
 impl Drop for StandIn<'_> {
     fn drop(&mut self) {
         self.0.exit(&self.1);
-    }
-}
-
-#[cfg(feature = "opentelemetry")]
-mod otel {
-    use opentelemetry::trace::{SpanContext, TraceContextExt};
-    use opentelemetry::{Context, ContextGuard, TraceId};
-    use tracing::Span;
-    use tracing::field::display;
-    use tracing_opentelemetry::OpenTelemetrySpanExt;
-
-    pub struct Carried {
-        context: Context,
-        link: Option<SpanContext>,
-        trace_id: TraceId,
-    }
-
-    impl Carried {
-        /// Lets go of `parent` if the context can stand for it, so that it is exported on time.
-        pub fn capture(parent: &mut Span, linked: bool) -> Self {
-            let (current, of_parent) = (Context::current(), parent.context());
-            if linked || of_parent.span().span_context().is_valid() {
-                *parent = Span::none();
-            }
-            let context = if current.has_active_span() || !of_parent.has_active_span() {
-                current
-            } else {
-                of_parent
-            };
-            let submitter = context.span().span_context().clone();
-            if linked {
-                return Self {
-                    context: Context::new(),
-                    link: Some(submitter),
-                    trace_id: TraceId::INVALID,
-                };
-            }
-            Self { context, link: None, trace_id: submitter.trace_id() }
-        }
-
-        pub fn adopt(&mut self, span: &Span) {
-            // This fails if the span is filtered out or no layer exports it: `attach` covers both.
-            if span.set_parent(self.context.clone()).is_err() {
-                return;
-            }
-            if let Some(link) = self.link.take() {
-                span.add_link(link);
-            }
-            if self.trace_id == TraceId::INVALID {
-                self.trace_id = span.context().span().span_context().trace_id();
-            }
-            // The request's fields are out of reach now, so logs are joined to it by this.
-            if self.trace_id != TraceId::INVALID {
-                span.record("trace_id", display(self.trace_id));
-            }
-        }
-
-        pub fn attach(&self) -> ContextGuard {
-            self.context.clone().attach()
-        }
-
-        pub fn trace_id(&self) -> Option<u128> {
-            (self.trace_id != TraceId::INVALID)
-                .then(|| u128::from_be_bytes(self.trace_id.to_bytes()))
-        }
-    }
-}
-
-#[cfg(not(feature = "opentelemetry"))]
-mod otel {
-    pub struct Carried;
-
-    impl Carried {
-        pub fn capture(_parent: &mut tracing::Span, _linked: bool) -> Self {
-            Self
-        }
-
-        pub fn adopt(&mut self, _span: &tracing::Span) {}
-
-        pub fn attach(&self) -> Self {
-            Self
-        }
-
-        pub fn trace_id(&self) -> Option<u128> {
-            None
-        }
     }
 }

@@ -8,7 +8,6 @@ mod catalogue;
 mod deltas;
 mod facade;
 mod families;
-mod monitor;
 mod pool;
 mod publisher;
 mod reading;
@@ -18,7 +17,6 @@ mod text;
 #[cfg(feature = "prometheus")]
 pub(crate) use facade::install_and_bypass;
 pub use families::histogram_buckets;
-pub(crate) use monitor::ensure_monitor;
 pub use publisher::publish_metrics;
 pub(crate) use publisher::{publish_pool, register};
 #[cfg(feature = "tower")]

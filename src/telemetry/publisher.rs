@@ -53,7 +53,6 @@ pub(crate) fn register(pool: &Arc<Scheduler>) {
     }
     let is_local = FACADES.iter().any(|facade| facade.is_local());
     registry::add(pool, is_local.then(|| thread::current().id()));
-    super::monitor::ensure_monitor();
     publish(pool.name(), |_| ());
 }
 

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::catalogue::{Label, METRICS, Merge, Metric, Source};
 use crate::stats::{Histogram, PoolState, Snapshot, Stats, Timings};
-use crate::task::{MOST_TASK_NAMES, OTHER_TASKS, UNNAMED_TASKS};
+use crate::task::{MAX_TASK_NAMES, OTHER_TASKS, UNNAMED_TASKS};
 
 /// Tells a series from the others of its pool name.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -128,7 +128,7 @@ fn add_counts(values: &mut Values, tasks: &mut BTreeSet<Arc<str>>, pool: &Snapsh
 
 fn task_label(tasks: &mut BTreeSet<Arc<str>>, task: &Arc<str>) -> Arc<str> {
     if ![UNNAMED_TASKS, OTHER_TASKS].contains(&&**task) && !tasks.contains(task) {
-        if tasks.len() == MOST_TASK_NAMES {
+        if tasks.len() == MAX_TASK_NAMES {
             return OTHER_TASKS.into();
         }
         tasks.insert(task.clone());

@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 
-use super::{Latch, Limit, Wakeups, block_until};
+use super::latch::{Latch, Wakeups};
 use crate::sync::{Mutex, thread};
 
 const FILLED: u8 = 1;
@@ -22,7 +22,7 @@ impl<T> Handoff<T> {
 
     pub fn fill(&self, value: T) -> Wakeups {
         *self.value.lock() = Some(value);
-        self.latch.set(FILLED)
+        self.latch.set(FILLED).unwrap_or_default()
     }
 
     pub fn is_filled(&self) -> bool {
@@ -31,11 +31,6 @@ impl<T> Handoff<T> {
 
     pub fn take(&self) -> Option<T> {
         self.value.lock().take()
-    }
-
-    pub fn wait(&self, limit: Limit) -> Option<T> {
-        block_until(&[&self.latch], limit, || self.is_filled());
-        self.take()
     }
 
     pub fn poll(&self, waker: &Waker) -> Poll<T> {

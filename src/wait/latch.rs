@@ -1,76 +1,63 @@
-//! Flags that are set once, and the wakers that wait for them.
+//! Flags that are set once, and the threads and future that wait for them.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
-use std::task::{Poll, Wake, Waker};
+use std::task::{Poll, Waker};
 
-use thin_vec::ThinVec;
+use smallvec::SmallVec;
 
-use super::Limit;
-use crate::sync::{AtomicU8, SmallMutex, contain, dispose, thread};
+use crate::sync::thread::{self, Thread};
+use crate::sync::{AtomicU8, Mutex, contain, dispose};
+use crate::time::TimeLimit;
 
-/// Someone has watched, so setting a flag must look at the list. The low bits are the owner's.
+/// Someone has waited, so setting a flag must look for waiters. The low bits are the owner's.
 const WATCHED: u8 = 1 << 7;
-/// A latch has at most one future. Threads are known by their waker's address.
-const THE_FUTURE: usize = 0;
-
-/// Small, since every task with a handle has a latch. Awaiting one allocates nothing.
-#[derive(Default)]
-struct Watchers {
-    future: Option<Waker>,
-    others: ThinVec<(usize, Waker)>,
-}
-
-impl Watchers {
-    fn insert(&mut self, watcher: usize, waker: Waker) {
-        if watcher == THE_FUTURE && self.future.is_none() {
-            self.future = Some(waker);
-        } else {
-            self.others.push((watcher, waker));
-        }
-    }
-
-    fn remove(&mut self, watcher: usize) -> Option<Waker> {
-        if watcher == THE_FUTURE {
-            return self.future.take();
-        }
-        let at = self.others.iter().position(|(id, _)| *id == watcher)?;
-        Some(self.others.swap_remove(at).1)
-    }
-
-    fn into_list(self) -> impl Iterator<Item = (usize, Waker)> {
-        self.future.map(|waker| (THE_FUTURE, waker)).into_iter().chain(self.others)
-    }
-}
 
 #[derive(Default)]
 pub(crate) struct Latch {
     flags: AtomicU8,
-    watchers: SmallMutex<Watchers>,
+    waiters: Mutex<Waiters>,
 }
 
-/// Wakers are user code, so they are collected under a lock and woken after it.
+#[derive(Default)]
+struct Waiters {
+    future: Option<Waker>,
+    threads: SmallVec<[Thread; 1]>,
+}
+
+/// Those to wake. They are collected under a lock and woken after it.
 #[derive(Default)]
 #[must_use]
-pub(crate) struct Wakeups(Watchers);
+pub(crate) struct Wakeups {
+    futures: SmallVec<[Waker; 1]>,
+    threads: SmallVec<[Thread; 1]>,
+}
 
 impl Wakeups {
     pub fn add(&mut self, more: Self) {
-        if self.is_empty() {
-            *self = more
-        } else {
-            more.0.into_list().for_each(|(watcher, waker)| self.0.insert(watcher, waker))
-        }
+        self.futures.extend(more.futures);
+        self.threads.extend(more.threads);
     }
 
-    #[inline]
-    pub fn is_empty(&self) -> bool {
-        self.0.future.is_none() && self.0.others.is_empty()
+    pub fn add_thread(&mut self, thread: Thread) {
+        self.threads.push(thread);
     }
 
+    /// A future's waker is user code. Unparking a thread is not.
     #[inline]
+    pub fn runs_user_code(&self) -> bool {
+        !self.futures.is_empty()
+    }
+
     pub fn wake(self) {
-        for (_, waker) in self.0.into_list() {
+        self.wake_around(|| {});
+    }
+
+    /// Unparks the threads, calls `between`, and then calls the wakers.
+    #[inline]
+    pub fn wake_around(self, between: impl FnOnce()) {
+        self.threads.iter().for_each(Thread::unpark);
+        between();
+        for waker in self.futures {
             contain(|| waker.wake());
         }
     }
@@ -82,24 +69,28 @@ impl Latch {
         self.flags.load(Acquire) & flag != 0
     }
 
-    /// Sets a flag that nobody waits for.
-    pub fn mark(&self, flag: u8) {
-        self.flags.fetch_or(flag, AcqRel);
+    /// Returns those to wake, if anyone has waited.
+    #[inline]
+    pub fn set(&self, flag: u8) -> Option<Wakeups> {
+        (self.flags.fetch_or(flag, AcqRel) & WATCHED != 0).then(|| self.take_waiters())
     }
 
-    #[inline]
-    pub fn set(&self, flag: u8) -> Wakeups {
-        if self.flags.fetch_or(flag, AcqRel) & WATCHED == 0 {
-            return Wakeups::default();
-        }
-        Wakeups(std::mem::take(&mut self.watchers.lock()))
+    /// `set`, for a caller that holds no lock.
+    pub fn set_and_wake(&self, flag: u8) {
+        self.set(flag).into_iter().for_each(Wakeups::wake);
+    }
+
+    fn take_waiters(&self) -> Wakeups {
+        let Waiters { future, threads } = std::mem::take(&mut *self.waiters.lock());
+        Wakeups { futures: future.into_iter().collect(), threads }
     }
 
     pub fn poll(&self, flag: u8, waker: &Waker) -> Poll<()> {
         if self.is_set(flag) {
             return Poll::Ready(());
         }
-        self.watch(THE_FUTURE, waker);
+        let waker = waker.clone();
+        dispose(self.watch(|waiters| waiters.future.replace(waker)));
         if !self.is_set(flag) {
             return Poll::Pending;
         }
@@ -110,49 +101,32 @@ impl Latch {
     /// Lets go of the waker of a future that will not poll again.
     pub fn forget_future(&self) {
         if self.is_set(WATCHED) {
-            self.unwatch(THE_FUTURE);
+            let waker = self.waiters.lock().future.take();
+            dispose(waker);
         }
     }
 
     /// The caller checks its flag again afterwards: `set` either sees `WATCHED` or came before it.
-    fn watch(&self, watcher: usize, waker: &Waker) {
-        let waker = waker.clone();
-        self.unwatch(watcher);
-        self.watchers.lock().insert(watcher, waker);
-        self.mark(WATCHED);
-    }
-
-    fn unwatch(&self, watcher: usize) {
-        let old = self.watchers.lock().remove(watcher);
-        dispose(old);
-    }
-}
-
-struct Unpark(thread::Thread);
-
-impl Wake for Unpark {
-    fn wake(self: Arc<Self>) {
-        self.0.unpark();
+    fn watch<R>(&self, add: impl FnOnce(&mut Waiters) -> R) -> R {
+        let replaced = add(&mut self.waiters.lock());
+        self.flags.fetch_or(WATCHED, AcqRel);
+        replaced
     }
 }
 
 /// Parks until `done`, which may depend only on flags of `latches`. False if the limit came first.
-pub(crate) fn block_until(
-    latches: &[&Latch],
-    limit: Limit,
-    mut done: impl FnMut() -> bool,
-) -> bool {
-    if done() {
-        return true;
-    }
-    let waker = Waker::from(Arc::new(Unpark(thread::current())));
-    let watcher = waker.data().addr();
-    loop {
-        latches.iter().for_each(|latch| latch.watch(watcher, &waker));
-        if done() || !limit.park() || done() {
-            break;
+pub(crate) fn block_until(latches: &[&Latch], limit: TimeLimit, done: impl Fn() -> bool) -> bool {
+    let me = thread::current();
+    while !done() && !limit.has_passed() {
+        for latch in latches {
+            latch.watch(|waiters| waiters.threads.push(me.clone()));
+        }
+        if !done() {
+            limit.park();
+        }
+        for latch in latches {
+            latch.waiters.lock().threads.retain(|thread| thread.id() != me.id());
         }
     }
-    latches.iter().for_each(|latch| latch.unwatch(watcher));
     done()
 }

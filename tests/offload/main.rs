@@ -42,7 +42,7 @@ fn run_on_mail(task: impl FnOnce() + Send + 'static) {
 /// Occupies the only worker of `mail` until the result is dropped.
 fn hold_mail() -> Held {
     let (held, task) = Held::task();
-    run_on_mail(task).unwrap();
+    _ = run_on_mail(task).unwrap();
     held.wait_until_started();
     held
 }
@@ -166,8 +166,8 @@ fn a_full_pool_applies_its_policy_unless_the_function_only_tries() {
     let _turn = turn();
     let _pools = install();
     let _release = hold_mail();
-    only_try().unwrap();
-    only_try().unwrap();
+    _ = only_try().unwrap();
+    _ = only_try().unwrap();
     let Err(OffloadError::Rejected(rejected)) = only_try() else { panic!("the pool is full") };
     assert_eq!(rejected.reason(), RejectReason::Saturated);
     assert_eq!(thread_name().unwrap().join().unwrap(), thread::current().name().unwrap());
@@ -199,7 +199,7 @@ fn dropping_the_guard_finishes_all_work_and_its_follow_ups() {
         while !mail.is_shutdown() && started.elapsed() < PATIENCE {
             thread::yield_now();
         }
-        record(done).unwrap();
+        _ = record(done).unwrap();
     }
 
     #[offload("audit")]
@@ -211,7 +211,7 @@ fn dropping_the_guard_finishes_all_work_and_its_follow_ups() {
     let pools = install();
     let (done, finished) = mpsc::channel();
     for _ in 0..3 {
-        send(done.clone()).unwrap();
+        _ = send(done.clone()).unwrap();
     }
     drop(pools);
     assert_eq!(finished.try_iter().count(), 3);

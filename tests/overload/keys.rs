@@ -71,7 +71,7 @@ fn one_key_cannot_fill_the_queue() {
 }
 
 #[test]
-fn order_outranks_priority() {
+fn order_outranks_priority_and_the_task_ahead_inherits_it() {
     let (pool, log) = (sized(1, 1, 8).build().unwrap(), Log::new());
     let held = hold(&pool);
     keyed(&pool, "a").priority(Low).execute(log.task("low")).unwrap();
@@ -79,7 +79,7 @@ fn order_outranks_priority() {
     pool.execute(log.task("normal")).unwrap();
     drop(held);
     pool.close();
-    assert_eq!(log.entries(), ["normal", "low", "high, behind low"]);
+    assert_eq!(log.entries(), ["low", "high, behind low", "normal"]);
 }
 
 #[test]

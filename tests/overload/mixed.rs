@@ -151,7 +151,7 @@ impl Trial {
         let kind: Option<JoinErrorKind> = handle.join().err().map(|error| error.kind());
         match kind {
             // The task stays in the pool, and is only checked at the end.
-            Some(WouldDeadlock) => {}
+            Some(WouldDeadlock | Interrupted) => {}
             None | Some(Panicked) => self.check(
                 record.runs.load(SeqCst) == 1 && record.is_released.load(SeqCst),
                 "a result came before its task had run and been dropped",
@@ -194,7 +194,10 @@ impl Trial {
             let placed =
                 stats.completed + stats.dropped.total() + (stats.queued + stats.active) as u64;
             self.check(placed <= stats.accepted, "a task was counted twice");
-            self.check(stats.threads <= MOST_THREADS, "there were too many threads");
+            self.check(
+                stats.threads - stats.spare_threads <= MOST_THREADS,
+                "there were too many threads",
+            );
             thread::sleep(micros(random, 200));
         }
         pool.resume();

@@ -1,4 +1,4 @@
-//! The manual's rules on one thread, with lists where the pool has locks, lanes and indexes.
+//! The manual's rules on one thread, with lists where the pool has locks, buffers and indexes.
 
 use crewpool::RejectionPolicy::{self, *};
 use crewpool::{JoinErrorKind, PoolState, Priority, RejectReason};
@@ -207,13 +207,25 @@ impl Model {
         let staffed = if eager { max } else { core.max(1) };
         self.threads += short.min(staffed.saturating_sub(self.threads));
         self.admit_blocked();
+        self.inherit_priorities();
         while self.idle() > 0 && !self.ready().is_empty() {
             self.start_next();
         }
         if self.state >= PoolState::Draining && self.queue.is_empty() {
             self.threads -= self.idle();
-            if self.threads == 0 {
+            if self.threads == 0 && self.running().is_empty() {
                 self.state = PoolState::Terminated;
+            }
+        }
+    }
+
+    /// The first of a key's queued tasks takes on the highest priority among them.
+    fn inherit_priorities(&mut self) {
+        for &first in &self.queue {
+            let line = self.queue.iter().filter(|&&other| self.have_one_key(first, other));
+            let highest = line.map(|&other| self.tasks[other].priority).max();
+            if let Some(highest) = highest.filter(|_| !self.is_behind(first)) {
+                self.tasks[first].priority = highest;
             }
         }
     }

@@ -91,7 +91,7 @@ fn discard_oldest_evicts_from_the_lowest_level_first() {
     let submit = |priority| pool.task().priority(priority).submit(|| ()).unwrap();
     let [high, normal, low, later_normal, later_low] = [High, Normal, Low, Normal, Low].map(submit);
     for (evicted, victim) in (1..).zip([low, later_low, normal, later_normal, high]) {
-        submit(High);
+        _ = submit(High);
         assert_eq!(fate(victim), JoinErrorKind::Evicted);
         assert_eq!(pool.stats().dropped.evicted, evicted);
     }

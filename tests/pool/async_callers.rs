@@ -87,7 +87,7 @@ fn dropping_a_waiting_future_loses_no_slot_and_no_wake_up() {
     queued.cancel();
     assert_eq!((pool.stats().queued, pool.stats().blocked_submitters), (1, 1));
     drop(let_in);
-    block_on(last).unwrap();
+    _ = block_on(last).unwrap();
     drop(held);
     pool.close();
     assert_eq!(log.entries(), ["last"]);

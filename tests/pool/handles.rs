@@ -84,7 +84,9 @@ fn cancelling_a_running_task_signals_it_alone_and_keeps_its_result() {
 #[test]
 fn a_task_run_inside_a_cancelled_one_is_not_cancelled() {
     let _guard = fail_if_hung();
-    let (pool, (start, started)) = (sized(1, 1, 4).build().unwrap(), mpsc::channel());
+    let pool =
+        sized(1, 1, 0).rejection_policy(crewpool::RejectionPolicy::CallerRuns).build().unwrap();
+    let (start, started) = mpsc::channel();
     let outer = from_task(&pool, move |pool| {
         start.send(()).unwrap();
         sleep(PATIENCE * 10).unwrap_err();

@@ -50,13 +50,13 @@ fn a_worker_of_another_pool_does_not() {
 }
 
 #[test]
-fn a_worker_that_would_block_on_its_own_queue_runs_the_task() {
+fn a_worker_that_blocks_on_its_own_queue_keeps_the_order() {
     let _guard = fail_if_hung();
     let (pool, log) = (ThreadPoolExecutor::fixed("test", 1, 1).unwrap(), Log::new());
-    let tasks = [log.task("queued"), log.task("run at once")];
+    let tasks = [log.task("queued"), log.task("blocked")];
     from_task(&pool, |pool| tasks.map(|task| pool.execute(task).unwrap())).join().unwrap();
     pool.close();
-    assert_eq!(log.entries(), ["run at once", "queued"]);
+    assert_eq!(log.entries(), ["queued", "blocked"]);
 }
 
 #[test]

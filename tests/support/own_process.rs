@@ -38,11 +38,15 @@ pub fn own_process_by<F: FnOnce()>(mut command: Command, body: F) {
         body();
         process::exit(PASSED);
     }
-    let (_binary, path) = std::any::type_name::<F>().split_once("::").unwrap();
-    let name = path.trim_end_matches("::{{closure}}");
-    command.args(["--exact", name, "--include-ignored", "--nocapture"]);
+    command.args(only_the_test_of::<F>());
     let child = command.env(CHILD, "1").output().unwrap();
     let (stdout, stderr) =
         (String::from_utf8_lossy(&child.stdout), String::from_utf8_lossy(&child.stderr));
     assert_eq!(child.status.code(), Some(PASSED), "{}\n{stdout}\n{stderr}", child.status);
+}
+
+/// The arguments that make this binary run only the test in which closure `F` is written.
+pub fn only_the_test_of<F>() -> [&'static str; 4] {
+    let (_binary, path) = std::any::type_name::<F>().split_once("::").unwrap();
+    ["--exact", path.trim_end_matches("::{{closure}}"), "--include-ignored", "--nocapture"]
 }

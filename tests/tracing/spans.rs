@@ -207,11 +207,11 @@ fn a_task_that_never_runs_ends_its_span_at_once_with_the_reason() {
         assert!(submit(pool.task().name("cancelled")).unwrap().cancel());
         ended_as("cancelled");
 
-        submit(pool.task().name("evicted")).unwrap();
+        _ = submit(pool.task().name("evicted")).unwrap();
         drop(submit(pool.task().name("rejected")).unwrap_err());
         ended_as("rejected");
         set_policy(&pool, RejectionPolicy::Discard);
-        submit(pool.task().name("discarded")).unwrap();
+        _ = submit(pool.task().name("discarded")).unwrap();
         ended_as("discarded");
         set_policy(&pool, RejectionPolicy::DiscardOldest);
         let late =
@@ -221,10 +221,11 @@ fn a_task_that_never_runs_ends_its_span_at_once_with_the_reason() {
         thread::sleep(Duration::from_millis(30));
         drop(held);
         assert!(late.wait_timeout(PATIENCE));
+        crate::support::eventually("its span is closed", || capture.open().is_empty());
         ended_as("expired");
 
         let _held = hold(&pool);
-        submit(pool.task().name("shutdown")).unwrap();
+        _ = submit(pool.task().name("shutdown")).unwrap();
         let _handed_back = pool.shutdown_now();
         ended_as("shutdown");
         assert_eq!(capture.open(), [""; 0]);

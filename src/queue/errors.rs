@@ -1,0 +1,51 @@
+//! The errors of a [`BlockingQueue`](crate::BlockingQueue).
+
+use std::fmt;
+
+/// Why an item was not put. It holds the item.
+#[derive(Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum PutError<T> {
+    /// There was no room within the time allowed.
+    #[error("the queue is full; wait longer or raise its capacity")]
+    Full(T),
+    /// The queue is closed.
+    #[error("the queue is closed")]
+    Closed(T),
+    /// The current task was asked to stop while it waited.
+    #[error("the task was asked to stop while it waited for room")]
+    Cancelled(T),
+}
+
+impl<T> PutError<T> {
+    /// The item.
+    pub fn into_inner(self) -> T {
+        let (Self::Full(item) | Self::Closed(item) | Self::Cancelled(item)) = self;
+        item
+    }
+}
+
+impl<T> fmt::Debug for PutError<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Full(_) => "Full(..)",
+            Self::Closed(_) => "Closed(..)",
+            Self::Cancelled(_) => "Cancelled(..)",
+        })
+    }
+}
+
+/// Why no item was taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum TakeError {
+    /// There was no item within the time allowed.
+    #[error("the queue is empty")]
+    Empty,
+    /// The queue is closed and empty.
+    #[error("the queue is closed and empty")]
+    Closed,
+    /// The current task was asked to stop while it waited.
+    #[error("the task was asked to stop while it waited for an item")]
+    Cancelled,
+}

@@ -1,0 +1,184 @@
+//! Changes to a pool from outside: settings, pause, cancellation, shutdown and the monitor's upkeep.
+
+use super::events;
+use super::inspect::{describe, gather_timings, is_stuck, sample, visible_tasks};
+use super::locked::Locked;
+use super::shared::Scheduler;
+use super::workers::Role;
+use crate::config::{ConfigError, PoolConfig};
+use crate::stats::{PoolState, RunningTask};
+use crate::sync::{dispose, has_finished};
+use crate::task::{CANCELLED, Job, JoinErrorKind, TaskId};
+use crate::time::now;
+
+impl Scheduler {
+    pub fn prestart(&self) {
+        self.update(prestart);
+    }
+
+    /// `edit` is user code, so it runs unlocked, and again if another change got in first.
+    pub fn reconfigure(&self, mut edit: impl FnMut(&mut PoolConfig)) -> Result<(), ConfigError> {
+        loop {
+            let old = self.config();
+            let mut new = old.clone();
+            edit(&mut new);
+            old.validate_change(&new, self.name())?;
+            if new == old {
+                return Ok(());
+            }
+            if self
+                .update(|pool| (pool.state.config == old).then(|| apply(pool, new.clone())))
+                .is_some()
+            {
+                events::reconfigured(self.name(), &old, &new);
+                return Ok(());
+            }
+        }
+    }
+
+    #[cfg(feature = "config")]
+    pub fn count_reload(&self, applied: bool) {
+        let counters = &mut self.lock_state().counters;
+        *(if applied { &mut counters.reloads_applied } else { &mut counters.reloads_failed }) += 1;
+    }
+
+    /// Drops the task if it is still queued.
+    pub fn cancel(&self, id: TaskId) {
+        self.update(|pool| pool.drop_queued(id, JoinErrorKind::Cancelled));
+    }
+
+    pub fn pause(&self) {
+        self.change_state(PoolState::Paused, |_| ());
+    }
+
+    pub fn resume(&self) {
+        self.change_state(PoolState::Running, |_| ());
+    }
+
+    pub fn shutdown(&self) {
+        self.change_state(PoolState::Draining, |_| ());
+    }
+
+    /// Makes `is_cancelled` true in every task from now on, and changes nothing else.
+    #[cfg(feature = "config")]
+    pub fn ask_tasks_to_stop(&self) {
+        self.stop.set_and_wake(CANCELLED);
+    }
+
+    /// Hands back the queue, and asks running tasks to stop.
+    pub fn shutdown_now(&self) -> Vec<Job> {
+        self.stop(|_| ()).0
+    }
+
+    /// `shutdown_now`, with one more step under the same locks.
+    pub(super) fn stop<R>(&self, also: impl FnOnce(&mut Locked<'_>) -> R) -> (Vec<Job>, R) {
+        let (mut jobs, found) = self.change_state(PoolState::Stopping, |pool| {
+            pool.effects.wakeups.add(self.stop.set(CANCELLED).unwrap_or_default());
+            (pool.hand_back_queue(), also(pool))
+        });
+        jobs.iter_mut().for_each(|job| job.end_span(JoinErrorKind::ShutDown.outcome()));
+        if !jobs.is_empty() {
+            events::handed_back(self.name(), jobs.len());
+        }
+        (jobs, found)
+    }
+
+    /// Once shut down, a pool only moves forward.
+    fn change_state<R>(&self, to: PoolState, also: impl FnOnce(&mut Locked<'_>) -> R) -> R {
+        let (changed, found) = self.update(|pool| {
+            let (from, state) = (pool.state.lifecycle, &mut *pool.state);
+            let changed = (to > from || (to < from && !from.is_shutdown())).then(|| {
+                state.lifecycle = to;
+                state.submitters.retry_all();
+                state.waits.review_all_joins();
+                (from, state.queued(), state.workers.counts().active)
+            });
+            (changed, also(pool))
+        });
+        if let Some((from, queued, active)) = changed {
+            events::state_changed(self.name(), from, to, queued, active);
+        }
+        found
+    }
+
+    /// Moves the window on, returns memory and reports what needs it. It runs no user code.
+    ///
+    /// Returns whether a spawn has failed, so that `retry_spawns` is due.
+    pub fn upkeep(&self) -> bool {
+        let mut pool = self.lock();
+        if pool.state.counters.window.is_due(pool.now) {
+            roll_window(self, &mut pool);
+        }
+        let stuck = newly_stuck(self, &mut pool);
+        let (counts, state) = (pool.state.workers.counts(), &mut *pool.state);
+        let mut exited = Vec::new();
+        if state.handles.len() > counts.workers + counts.spares {
+            exited.extend(state.handles.extract_if(.., |handle| has_finished(handle)));
+        }
+        let has_failed = state.is_spawn_failing
+            || state.timer_thread.has_failed()
+            || state.cleanup_thread.has_failed();
+        drop(pool);
+        dispose(exited);
+        stuck.into_iter().for_each(|task| events::stuck(self.name(), task));
+        self.log_summaries(false);
+        has_failed
+    }
+
+    /// This may run the user's thread factory.
+    pub fn retry_spawns(&self) {
+        self.update(|pool| pool.state.allow_spawns());
+    }
+
+    /// Logs how many rejections and failures there have been since the last time, if that is due.
+    pub fn log_summaries(&self, is_last: bool) {
+        let summary = self.lock_state().counters.take_summary(now(), is_last);
+        if let Some((before, total)) = summary {
+            events::rejections(self.name(), before, total);
+        }
+        self.failure_log.summarise(is_last);
+    }
+}
+
+fn apply(pool: &mut Locked<'_>, config: PoolConfig) {
+    pool.state.config = config;
+    pool.state.counters.reconfigurations += 1;
+    pool.state.allow_spawns();
+    pool.state.submitters.retry_all();
+    pool.wake_all_workers();
+    prestart(pool);
+}
+
+fn prestart(pool: &mut Locked<'_>) {
+    while pool.state.config.prestart
+        && pool.state.workers.counts().workers < pool.state.config.core_threads
+        && !pool.state.lifecycle.is_shutdown()
+    {
+        pool.add_thread(Role::Worker);
+    }
+}
+
+fn roll_window(scheduler: &Scheduler, pool: &mut Locked<'_>) {
+    let histograms = gather_timings(scheduler, pool);
+    let (sample, state) = (sample(pool, &histograms), &mut *pool.state);
+    state.counters.window.push(sample);
+    pool.inbox.restart_peak(state.queued());
+    state.workers.restart_peak();
+    state.backlog.trim(sample.peak_queued);
+    state.timers.trim();
+    state.expired.shrink_to(2 * state.expired.len());
+}
+
+fn newly_stuck(scheduler: &Scheduler, pool: &mut Locked<'_>) -> Vec<RunningTask> {
+    let fresh =
+        visible_tasks(pool).filter(|(_, task)| !task.is_reported_stuck && is_stuck(pool, task));
+    let (ids, tasks): (rustc_hash::FxHashSet<_>, Vec<_>) =
+        fresh.map(|(slot, task)| (task.id, describe(scheduler, pool, slot, task))).unzip();
+    if !ids.is_empty() {
+        pool.state
+            .workers
+            .tasks_mut()
+            .for_each(|task| task.is_reported_stuck |= ids.contains(&task.id));
+    }
+    tasks
+}

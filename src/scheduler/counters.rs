@@ -1,0 +1,143 @@
+//! What a pool has counted and timed since it was built.
+
+use std::collections::VecDeque;
+
+use crate::stats::{Dropped, Failed, Rejections, Saturation, Timings, Window};
+use crate::task::{FailureCause, JoinErrorKind, Label};
+
+/// A lasting overload leaves one snapshot, and one summary of each kind, in this time.
+pub(super) const REPORT_EVERY_NANOS: u64 = 10_000_000_000;
+const SATURATIONS_KEPT: usize = 5;
+
+/// The totals that are not on the path of a task that succeeds. They have no invariant to keep.
+pub(super) struct Counters {
+    pub rejected: Rejections,
+    pub dropped: Dropped,
+    pub failed: Failed,
+    pub abandoned: u64,
+    pub threads_started: u64,
+    pub spawn_failures: u64,
+    pub reconfigurations: u64,
+    pub reloads_applied: u64,
+    pub reloads_failed: u64,
+    pub window: Window,
+    saturations: VecDeque<Saturation>,
+    next_saturation: u64,
+    /// The rejections that have been logged, and when the next summary may be.
+    logged: (Rejections, u64),
+}
+
+impl Counters {
+    pub fn new(now: u64) -> Self {
+        Self {
+            rejected: Rejections::default(),
+            dropped: Dropped::default(),
+            failed: Failed::default(),
+            abandoned: 0,
+            threads_started: 0,
+            spawn_failures: 0,
+            reconfigurations: 0,
+            reloads_applied: 0,
+            reloads_failed: 0,
+            window: Window::starting(now),
+            saturations: VecDeque::new(),
+            next_saturation: 0,
+            logged: Default::default(),
+        }
+    }
+
+    pub fn count_dropped(&mut self, reason: JoinErrorKind) {
+        *match reason {
+            JoinErrorKind::Cancelled => &mut self.dropped.cancelled,
+            JoinErrorKind::Evicted => &mut self.dropped.evicted,
+            JoinErrorKind::Expired => &mut self.dropped.expired,
+            _ => &mut self.dropped.shutdown,
+        } += 1;
+    }
+
+    pub fn count_failed(&mut self, cause: FailureCause) {
+        match cause {
+            FailureCause::Panic => self.failed.panicked += 1,
+            FailureCause::Error => self.failed.errored += 1,
+        }
+    }
+
+    /// Returns whether to log it: the first, second, fourth and so on keep a lasting failure short.
+    pub fn count_spawn_failure(&mut self) -> bool {
+        self.spawn_failures += 1;
+        self.spawn_failures.is_power_of_two()
+    }
+
+    pub fn saturations(&self) -> Vec<Saturation> {
+        self.saturations.iter().cloned().collect()
+    }
+
+    pub fn wants_saturation(&self, now: u64) -> bool {
+        now >= self.next_saturation
+    }
+
+    pub fn keep_saturation(&mut self, saturation: Saturation, now: u64) {
+        self.next_saturation = now + REPORT_EVERY_NANOS;
+        if self.saturations.len() == SATURATIONS_KEPT {
+            self.saturations.pop_front();
+        }
+        self.saturations.push_back(saturation);
+    }
+
+    /// If a summary of the rejections is due, the totals at the last one and now.
+    pub fn take_summary(&mut self, now: u64, is_last: bool) -> Option<(Rejections, Rejections)> {
+        let (before, due) = self.logged;
+        (self.rejected != before && (is_last || now >= due)).then(|| {
+            self.logged = (self.rejected, now + REPORT_EVERY_NANOS);
+            (before, self.rejected)
+        })
+    }
+}
+
+/// One finished task, in nanoseconds.
+pub(super) struct TaskTiming {
+    pub label: Label,
+    pub waited: u64,
+    pub ran: u64,
+}
+
+/// The timings of every finished task, by label. Workers add theirs in batches, under a lock of its own.
+#[derive(Default)]
+pub(super) struct Histograms {
+    by_label: Vec<Option<(Label, Box<Timings>)>>,
+    completed: u64,
+    busy_nanos: u128,
+}
+
+impl Histograms {
+    /// Leaves `batch` empty.
+    pub fn add(&mut self, batch: &mut Vec<TaskTiming>) {
+        self.completed += batch.len() as u64;
+        for TaskTiming { label, waited, ran } in batch.drain(..) {
+            let timings = self.timings_of(label);
+            timings.wait.record(waited);
+            timings.run.record(ran);
+            self.busy_nanos += u128::from(ran);
+        }
+    }
+
+    #[inline]
+    fn timings_of(&mut self, label: Label) -> &mut Timings {
+        if self.by_label.len() <= label.index() {
+            self.by_label.resize(label.index() + 1, None);
+        }
+        &mut self.by_label[label.index()].get_or_insert_with(|| (label, Box::default())).1
+    }
+
+    pub fn completed(&self) -> u64 {
+        self.completed
+    }
+
+    pub fn busy_nanos(&self) -> u128 {
+        self.busy_nanos
+    }
+
+    pub fn by_label(&self) -> impl Iterator<Item = (Label, &Timings)> {
+        self.by_label.iter().flatten().map(|(label, timings)| (*label, &**timings))
+    }
+}

@@ -1,0 +1,214 @@
+//! Where submitters leave the tasks that are certain to be accepted.
+//!
+//! It has a lock of its own, so submitters and workers share no cache line while tasks flow. A worker
+//! that runs out takes everything in it at once.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::time::Duration;
+
+use crossbeam_utils::CachePadded;
+
+use super::admission::Limits;
+use super::backlog::{Backlog, Tasks};
+use super::idle::IdleWorkers;
+use super::timers::{Timer, Timers};
+use crate::sync::thread::Thread;
+use crate::sync::{AtomicBool, AtomicU8, AtomicU64};
+use crate::task::{Deadline, Job, Priority, TaskId};
+
+/// What submitters and workers read of each other without taking the other's lock.
+#[derive(Default)]
+pub(super) struct Signals {
+    /// Accepted tasks that have left the backlog. Written under the state's lock.
+    dequeued: CachePadded<AtomicU64>,
+    /// The priorities of the tasks in the inbox.
+    inbox_levels: CachePadded<AtomicU8>,
+    /// Ends a searching worker's spin.
+    has_work: CachePadded<AtomicBool>,
+}
+
+impl Signals {
+    #[inline]
+    pub fn dequeued(&self) -> u64 {
+        self.dequeued.load(Acquire)
+    }
+
+    /// Call under the state's lock, which is why a plain store will do.
+    #[inline]
+    pub fn count_dequeued(&self) {
+        self.dequeued.store(self.dequeued.load(Relaxed) + 1, Release);
+    }
+
+    #[inline]
+    pub fn inbox_levels(&self) -> u8 {
+        self.inbox_levels.load(Relaxed)
+    }
+
+    #[inline]
+    pub fn has_work(&self) -> bool {
+        self.has_work.load(Relaxed)
+    }
+
+    #[inline]
+    pub fn set_has_work(&self, has_work: bool) {
+        if self.has_work() != has_work {
+            self.has_work.store(has_work, Relaxed);
+        }
+    }
+}
+
+/// What a submitter may assume. Whoever holds both locks sets it again before letting go.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Gate {
+    pub limits: Limits,
+    /// The pool's `start_deadline`.
+    pub start_deadline: Option<Duration>,
+    /// When the timer thread next looks at the inbox, if there is such a thread.
+    pub timer_wakes_at: Option<u64>,
+}
+
+#[derive(Default)]
+pub(super) struct Inbox {
+    tasks: Tasks,
+    last_id: TaskId,
+    accepted: u64,
+    /// `accepted` may reach this before the backlog's length is worked out again.
+    unchecked_until: u64,
+    /// A copy of `Signals::inbox_levels`.
+    levels: u8,
+    /// Some task here has a priority, a key or a deadline.
+    has_constraints: bool,
+    /// `Signals::dequeued`, as last read.
+    dequeued: u64,
+    peak_queued: usize,
+    gate: Gate,
+    pub idle: IdleWorkers,
+}
+
+impl Inbox {
+    pub fn accepted(&self) -> u64 {
+        self.accepted
+    }
+
+    pub fn peak_queued(&self) -> usize {
+        self.peak_queued
+    }
+
+    pub fn limits(&self) -> Limits {
+        self.gate.limits
+    }
+
+    /// Whether the task can be pushed with no further decision. It gets the pool's default deadline.
+    #[inline]
+    pub fn is_open_to(&mut self, job: &mut Job, now: u64, signals: &Signals) -> bool {
+        if job.key.is_some() || job.deadline.is_some() || self.gate.start_deadline.is_some() {
+            job.deadline = job.deadline.or_else(|| self.gate.start_deadline.map(Deadline::after));
+            if !self.suits_constraints(job, now, signals) {
+                return false;
+            }
+        }
+        self.accepted < self.unchecked_until || self.has_room(signals)
+    }
+
+    fn suits_constraints(&mut self, job: &Job, now: u64, signals: &Signals) -> bool {
+        let limit = self.gate.limits.backlog_for_keyed;
+        if job.key.is_some() && self.accepted - self.dequeued >= limit {
+            self.dequeued = signals.dequeued();
+        }
+        let is_timed = |due| now < due && self.gate.timer_wakes_at.is_some_and(|at| at <= due);
+        (job.key.is_none() || self.accepted - self.dequeued < limit)
+            && job.deadline.map(Deadline::moment).is_none_or(is_timed)
+    }
+
+    /// If there is room, also works out how many more tasks will fit without looking.
+    fn has_room(&mut self, signals: &Signals) -> bool {
+        self.dequeued = signals.dequeued();
+        let (backlog, limits) = (self.accepted - self.dequeued, self.gate.limits);
+        if backlog >= limits.backlog {
+            return false;
+        }
+        self.note_queued((backlog + 1).saturating_sub(limits.idle_workers) as usize);
+        // Looking again just past the peak is what keeps that figure true.
+        let near_peak = limits.idle_workers + (self.peak_queued + self.peak_queued / 65) as u64;
+        self.unchecked_until = self.dequeued + limits.backlog.min(near_peak);
+        true
+    }
+
+    /// Accepts a task that the inbox is open to.
+    #[inline]
+    pub fn push(&mut self, job: Job, now: u64, signals: &Signals) -> TaskId {
+        if self.levels & job.priority.bit() == 0 {
+            self.levels |= job.priority.bit();
+            signals.inbox_levels.store(self.levels, Relaxed);
+        }
+        self.has_constraints |=
+            job.priority != Priority::Normal || job.key.is_some() || job.deadline.is_some();
+        let id = self.accept(now);
+        self.tasks.push(id, job);
+        id
+    }
+
+    /// Counts a task as accepted, wherever it goes.
+    #[inline]
+    pub fn accept(&mut self, now: u64) -> TaskId {
+        self.accepted += 1;
+        self.next_id(now)
+    }
+
+    /// Takes back an acceptance that nobody has seen.
+    pub fn revoke(&mut self) {
+        self.accepted -= 1;
+    }
+
+    #[inline]
+    pub fn next_id(&mut self, now: u64) -> TaskId {
+        self.last_id = now.max(self.last_id + 1);
+        self.last_id
+    }
+
+    /// Makes sure that a worker is searching, if any is idle. Returns the one to unpark.
+    #[inline]
+    pub fn notify_worker(&mut self, signals: &Signals) -> Option<Thread> {
+        if self.idle.searching() == 0 {
+            return self.idle.wake_one();
+        }
+        signals.set_has_work(true);
+        None
+    }
+
+    /// Moves every task to the backlog.
+    #[inline]
+    pub fn empty_into(&mut self, backlog: &mut Backlog, timers: &mut Timers, signals: &Signals) {
+        if std::mem::take(&mut self.levels) == 0 {
+            return;
+        }
+        signals.inbox_levels.store(0, Relaxed);
+        if !std::mem::take(&mut self.has_constraints) {
+            return backlog.append_plain(&mut self.tasks);
+        }
+        while let Some((id, job)) = self.tasks.pop() {
+            timers.add(job.deadline, Timer::Task(id));
+            backlog.insert(id, job);
+        }
+    }
+
+    /// Call under both locks, with the length of the backlog.
+    #[inline]
+    pub fn set_gate(&mut self, gate: Gate, backlog: usize, signals: &Signals) {
+        debug_assert!(self.tasks.is_empty());
+        (self.gate, self.unchecked_until) = (gate, 0);
+        self.dequeued = self.accepted - backlog as u64;
+        signals.dequeued.store(self.dequeued, Release);
+    }
+
+    #[inline]
+    pub fn note_queued(&mut self, queued: usize) {
+        self.peak_queued = self.peak_queued.max(queued);
+    }
+
+    /// Starts measuring a new peak, and gives back memory that the last one did not need.
+    pub fn restart_peak(&mut self, queued: usize) {
+        self.tasks.trim(self.peak_queued);
+        (self.peak_queued, self.unchecked_until) = (queued, 0);
+    }
+}

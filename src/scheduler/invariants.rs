@@ -1,0 +1,190 @@
+//! What follows every change made under both locks. `README.md` lists the invariants that it restores.
+
+use super::admission::{self, Limits, Room};
+use super::effects::NewThread;
+use super::inbox::Gate;
+use super::lending;
+use super::locked::Locked;
+use super::timers::{Summons, Timer};
+use super::workers::Role;
+use crate::stats::{AppliedPolicy, PoolState, RejectReason};
+use crate::task::JoinErrorKind;
+
+/// The one flag of `Locked::terminated`.
+pub(super) const TERMINATED: u8 = 1;
+
+pub(super) fn restore_invariants(pool: &mut Locked<'_>) {
+    catch_up(pool);
+    if !pool.state.waits.is_empty() {
+        lending::lend_turns(pool);
+        // A task that left for a spare thread has freed a slot.
+        admit_submitters(pool);
+    }
+    if pool.state.can_start_task() {
+        add_missing_workers(pool);
+        if let Some(thread) = pool.inbox.notify_worker(pool.signals) {
+            pool.effects.wakeups.add_thread(thread);
+        }
+    }
+    summon_background_threads(pool);
+    if pool.state.is_drained() {
+        dismiss_threads(pool);
+        check_terminated(pool);
+    }
+    open_fast_paths(pool);
+    check(pool);
+}
+
+/// Serves all who were here first, so that the next decision sees the true state.
+#[inline]
+pub(super) fn catch_up(pool: &mut Locked<'_>) {
+    while let Some(timer) = pool.state.timers.pop_due(pool.now) {
+        expire(pool, timer);
+    }
+    if pool.state.backlog.keys().has_moved() {
+        for key in pool.state.backlog.take_moved_keys() {
+            pool.state.submitters.retry(key);
+        }
+        pool.state.waits.review_all_joins();
+    }
+    if !pool.state.waits.is_empty() {
+        lending::resume_workers(pool);
+    }
+    if pool.state.submitters.len() > 0 {
+        admit_submitters(pool);
+    }
+}
+
+fn expire(pool: &mut Locked<'_>, timer: Timer) {
+    match timer {
+        Timer::Submitter(ticket) => _ = pool.accept_blocked(ticket, Locked::accept_expired),
+        Timer::Task(id) => {
+            // A slow factory or `on_thread_start` can outlast the deadline of a thread's first task.
+            let is_queued =
+                pool.state.backlog.is_ready(id) || pool.state.backlog.ahead_of(id).is_some();
+            if !is_queued && let Some(slot) = pool.state.workers.assigned_to(id) {
+                pool.state.requeue_assigned(slot);
+            }
+            pool.drop_queued(id, JoinErrorKind::Expired);
+        }
+    }
+}
+
+fn admit_submitters(pool: &mut Locked<'_>) {
+    loop {
+        let state = &mut *pool.state;
+        let (queued, capacity) = (state.queued(), state.config.queue_limit());
+        let has_slot = queued < capacity && !state.is_cleanup_behind();
+        let Some((ticket, constraints)) = state.submitters.next_to_try(has_slot) else { return };
+        // A thread is spawned after its task is accepted, so failed spawns must not swell the queue.
+        match state.find_room(constraints, state.is_spawn_failing && queued > capacity) {
+            Room::Queue => _ = pool.accept_blocked(ticket, Locked::enqueue),
+            Room::NewThread => {
+                pool.add_thread(Role::Worker);
+                pool.accept_blocked(ticket, Locked::enqueue);
+            }
+            Room::None(reason @ RejectReason::ShutDown) => {
+                let Some(submitter) = state.remove_submitter(ticket) else { return };
+                let refusal = state.refuse(submitter.job, AppliedPolicy::Abort, reason);
+                pool.effects.wakeups.add(submitter.reply.fill(Err(refusal)));
+            }
+            // A task behind its key needs a queue slot, where the next may need only an idle worker.
+            Room::None(reason)
+                if constraints.key.is_some_and(|key| state.backlog.watch_key(key)) =>
+            {
+                state.submitters.step_aside(ticket, reason != RejectReason::KeyLimit);
+            }
+            Room::None(_) => return,
+        }
+    }
+}
+
+/// Starts workers for ready tasks that admission would have started one for.
+fn add_missing_workers(pool: &mut Locked<'_>) {
+    loop {
+        let state = &mut *pool.state;
+        state.owes_threads = state.owes_threads && state.queued() > state.config.queue_limit();
+        let grows = state.config.eager_growth || state.owes_threads;
+        let wanted =
+            if grows { state.config.max_threads } else { state.config.core_threads.max(1) };
+        let could_start = state.backlog.ready_len().min(state.free_turns());
+        if state.workers.counts().workers >= wanted
+            || state.is_spawn_failing
+            || could_start <= state.idle_workers()
+        {
+            return;
+        }
+        pool.add_thread(Role::Worker);
+    }
+}
+
+fn summon_background_threads(pool: &mut Locked<'_>) {
+    let state = &mut *pool.state;
+    let for_timers = state.timers.next_due().and_then(|due| state.timer_thread.summon(due));
+    let for_cleanup = state.expired.front().and_then(|_| state.cleanup_thread.summon(0));
+    for (summons, thread) in [(for_timers, NewThread::Timer), (for_cleanup, NewThread::Cleanup)] {
+        match summons {
+            Some(Summons::Start) => pool.effects.threads.push(thread),
+            Some(Summons::Unpark(thread)) => pool.effects.wakeups.add_thread(thread),
+            None => {}
+        }
+    }
+}
+
+/// Wakes every thread of a drained pool, so that it leaves.
+fn dismiss_threads(pool: &mut Locked<'_>) {
+    pool.wake_all_workers();
+    let state = &mut *pool.state;
+    while let Some((_, thread)) = state.workers.wake_spare() {
+        pool.effects.wakeups.add_thread(thread);
+    }
+    let for_timers = state.timers.next_due().is_none().then_some(&mut state.timer_thread);
+    for background in for_timers.into_iter().chain([&mut state.cleanup_thread]) {
+        if background.wakes_at().is_some()
+            && let Some(Summons::Unpark(thread)) = background.summon(0)
+        {
+            pool.effects.wakeups.add_thread(thread);
+        }
+    }
+}
+
+pub(super) fn check_terminated(pool: &mut Locked<'_>) {
+    if pool.state.is_drained() && pool.state.unfinished == 0 {
+        pool.state.lifecycle = PoolState::Terminated;
+        pool.effects.wakeups.add(pool.terminated.set(TERMINATED).unwrap_or_default());
+    }
+}
+
+/// Tells submitters and workers what they may assume until the next change.
+fn open_fast_paths(pool: &mut Locked<'_>) {
+    let state = &mut *pool.state;
+    let (counts, idle_workers, config) =
+        (state.workers.counts(), state.idle_workers(), &state.config);
+    state.needs_slow_path = state.is_paused()
+        || counts.workers.max(counts.in_progress) > config.max_threads
+        || state.submitters.await_any_completion()
+        || state.waits.await_any_completion();
+
+    let is_open = state.lifecycle == PoolState::Running
+        && !state.submitters.has_line()
+        && !state.is_cleanup_behind();
+    let mut limits = Limits::default();
+    if is_open {
+        limits = admission::limits(counts.workers, idle_workers, config);
+    }
+    if state.submitters.len() > 0 {
+        // One of them may wait for the same key.
+        limits.backlog_for_keyed = 0;
+    }
+    let timer_wakes_at = state.timer_thread.wakes_at();
+    let gate = Gate { limits, start_deadline: config.start_deadline, timer_wakes_at };
+    pool.inbox.note_queued(state.backlog.queued(idle_workers));
+    pool.inbox.set_gate(gate, state.backlog.len(), pool.signals);
+}
+
+fn check(pool: &Locked<'_>) {
+    pool.state.backlog.check();
+    pool.state.workers.check();
+    let idle = &pool.inbox.idle;
+    debug_assert!(!(pool.state.can_start_task() && idle.has_sleeper() && idle.searching() == 0));
+}

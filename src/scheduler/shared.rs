@@ -1,0 +1,172 @@
+//! The pool as its threads and handles share it: its locks, and the one way to change what they guard.
+
+use std::panic::Location;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
+
+use crossbeam_utils::CachePadded;
+
+use super::counters::Histograms;
+use super::current::{self, PoolId};
+use super::effects::{Effects, NewThread};
+use super::failures::FailureLog;
+use super::hooks::Hooks;
+use super::inbox::{Inbox, Signals};
+use super::invariants::restore_invariants;
+use super::locked::{Locked, State};
+use super::workers::{Role, SlotIndex};
+use crate::config::PoolConfig;
+use crate::os::ThreadSettings;
+use crate::sync::{Mutex, MutexGuard};
+use crate::task::{Job, Label, TaskInfo, TaskNames};
+use crate::time::now;
+use crate::wait::{Latch, lock_with_backoff};
+
+/// The locks are taken in the order in which they are listed.
+pub(crate) struct Scheduler {
+    state: CachePadded<Mutex<State>>,
+    inbox: CachePadded<Mutex<Inbox>>,
+    pub(super) histograms: CachePadded<Mutex<Histograms>>,
+    pub(super) signals: Signals,
+
+    pub(super) id: PoolId,
+    name: Arc<str>,
+    pub names: TaskNames,
+    pub(super) hooks: Hooks,
+    pub(super) thread_settings: ThreadSettings,
+    pub(super) failure_log: FailureLog,
+    /// Has `CANCELLED` once running tasks are asked to stop.
+    pub(super) stop: Arc<Latch>,
+    pub(super) terminated: Latch,
+    me: Weak<Self>,
+    /// Given by the caller, because the code of the threads depends on this file.
+    start_thread: fn(Arc<Self>, NewThread),
+}
+
+impl Scheduler {
+    pub(super) fn new(
+        name: Arc<str>,
+        config: PoolConfig,
+        hooks: Hooks,
+        start_thread: fn(Arc<Self>, NewThread),
+    ) -> Arc<Self> {
+        static POOLS: AtomicU64 = AtomicU64::new(0);
+        let prefix = config.thread_name_prefix.clone().unwrap_or_else(|| format!("{name}-"));
+        Arc::new_cyclic(|me| Self {
+            thread_settings: ThreadSettings::of_this_thread(prefix, config.stack_size),
+            state: CachePadded::new(Mutex::new(State::new(config, now()))),
+            inbox: CachePadded::default(),
+            histograms: CachePadded::default(),
+            signals: Signals::default(),
+            id: POOLS.fetch_add(1, Relaxed),
+            name,
+            names: TaskNames::new(),
+            hooks,
+            failure_log: FailureLog::default(),
+            stop: Arc::default(),
+            terminated: Latch::default(),
+            me: me.clone(),
+            start_thread,
+        })
+    }
+
+    pub fn name(&self) -> &Arc<str> {
+        &self.name
+    }
+
+    /// Whether termination waits for the calling thread.
+    pub fn is_own_thread(&self) -> bool {
+        current::belongs_to(self.id)
+    }
+
+    /// Lazy, because most tasks are never described.
+    #[inline]
+    pub fn describer<'a>(&'a self, job: &Job) -> impl Fn() -> TaskInfo + use<'a> {
+        let (label, name, location) = (job.label, job.unlabelled_name().cloned(), job.location);
+        move || self.describe(label, name.as_ref(), location)
+    }
+
+    fn describe(
+        &self,
+        label: Label,
+        name: Option<&Arc<str>>,
+        location: &'static Location<'static>,
+    ) -> TaskInfo {
+        TaskInfo {
+            pool: self.name.clone(),
+            name: name.or(self.names.name(label)).cloned(),
+            location,
+        }
+    }
+
+    pub(super) fn to_arc(&self) -> Arc<Self> {
+        self.me.upgrade().expect("the caller holds the scheduler")
+    }
+
+    #[inline]
+    pub(super) fn lock_state(&self) -> MutexGuard<'_, State> {
+        lock_with_backoff(&self.state)
+    }
+
+    #[inline]
+    pub(super) fn lock_inbox(&self) -> MutexGuard<'_, Inbox> {
+        lock_with_backoff(&self.inbox)
+    }
+
+    /// Takes both locks, for reading. A change goes through `update`.
+    pub(super) fn lock(&self) -> Locked<'_> {
+        self.lock_rest(self.lock_state())
+    }
+
+    pub(super) fn lock_rest<'a>(&'a self, mut state: MutexGuard<'a, State>) -> Locked<'a> {
+        let mut inbox = self.lock_inbox();
+        let State { backlog, timers, .. } = &mut *state;
+        inbox.empty_into(backlog, timers, &self.signals);
+        let (signals, terminated) = (&self.signals, &self.terminated);
+        Locked { inbox, state, signals, terminated, now: now(), effects: Effects::default() }
+    }
+
+    /// Gives up a slot, and keeps the timings that were still in it.
+    pub(super) fn vacate(&self, pool: &mut Locked<'_>, slot: SlotIndex) {
+        let state = &mut *pool.state;
+        state.requeue_assigned(slot);
+        let mut slot = state.workers.remove(slot);
+        if let Some(key) = slot.task().and_then(|task| task.key) {
+            state.backlog.release_key(key);
+        }
+        self.histograms.lock().add(&mut slot.timings);
+        state.owes_threads |= slot.role() == Role::Worker
+            && state.workers.counts().workers < state.config.max_threads;
+    }
+
+    /// Makes a change under both locks, restores the invariants, and then does what was put off.
+    pub(super) fn update<R>(&self, change: impl FnOnce(&mut Locked<'_>) -> R) -> R {
+        let mut pool = self.lock();
+        let result = change(&mut pool);
+        self.commit(pool);
+        result
+    }
+
+    /// The second half of `update`.
+    pub(super) fn commit(&self, mut pool: Locked<'_>) {
+        restore_invariants(&mut pool);
+        self.unlock(pool);
+    }
+
+    pub(super) fn unlock(&self, pool: Locked<'_>) {
+        let Locked { inbox, state, effects: Effects { wakeups, threads, dropped }, .. } = pool;
+        drop((inbox, state));
+        // A waker may wait for a task, so the thread for that task is started first.
+        wakeups.wake_around(|| {
+            threads.into_iter().for_each(|thread| (self.start_thread)(self.to_arc(), thread));
+        });
+        if !dropped.is_empty() {
+            let count = dropped.len();
+            current::helping(self.id, || {
+                dropped.into_iter().for_each(|(job, why)| job.discard(why))
+            });
+            self.update(|pool| pool.state.unfinished -= count);
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! Waiting for a pool to terminate, and the configured shutdown that `close` performs.
+
+use std::time::Duration;
+
+use super::background::drop_expired;
+use super::current;
+use super::events::{self, CloseSummary};
+use super::inspect::running_tasks;
+use super::locked::Locked;
+use super::shared::Scheduler;
+use super::spawn::serve;
+use super::workers::Role;
+use crate::stats::RunningTask;
+use crate::sync::dispose;
+use crate::task::{Job, JoinErrorKind};
+use crate::time::{TimeLimit, now};
+use crate::wait::block_until;
+
+/// How often a wait for termination retries failed spawns and looks for progress.
+const CHECK_EVERY: Duration = Duration::from_millis(250);
+const LOG_EVERY: Duration = Duration::from_secs(5);
+/// With no time limit set, a program that is ending gives up once no task has finished for this long.
+const MAX_STALL: Duration = Duration::from_secs(5);
+
+/// When to stop waiting for a pool to drain.
+#[derive(Clone, Copy)]
+pub(crate) struct DrainLimit {
+    until: TimeLimit,
+    /// If each finished task moves `until` on, how many had finished at the last look.
+    completed: Option<u64>,
+    /// The program is ending, so nobody reads a report.
+    is_final: bool,
+}
+
+impl DrainLimit {
+    /// The pool's `await_termination_timeout`, if it has one.
+    pub fn configured(scheduler: &Scheduler) -> Self {
+        Self::fixed(
+            scheduler.config().await_termination_timeout.map_or(TimeLimit::NONE, TimeLimit::after),
+        )
+    }
+
+    /// For the process's exit, or a drop during a panic. Neither may wait for ever.
+    pub fn for_ending(scheduler: &Scheduler) -> Self {
+        let mut limit = Self { is_final: true, ..Self::configured(scheduler) };
+        if limit.until == TimeLimit::NONE {
+            (limit.until, limit.completed) =
+                (TimeLimit::after(MAX_STALL), Some(scheduler.stats().completed));
+        }
+        limit
+    }
+
+    pub fn fixed(until: TimeLimit) -> Self {
+        Self { until, completed: None, is_final: false }
+    }
+
+    pub fn has_passed(&mut self, scheduler: &Scheduler) -> bool {
+        if let Some(seen) = &mut self.completed {
+            let completed = scheduler.stats().completed;
+            if std::mem::replace(seen, completed) != completed {
+                self.until = TimeLimit::after(MAX_STALL);
+            }
+        }
+        self.until.has_passed()
+    }
+}
+
+/// A `close` that has begun.
+pub(crate) struct Closing {
+    began: u64,
+    limit: DrainLimit,
+    completed_before: u64,
+    unstarted: Vec<Job>,
+}
+
+/// What `close` found.
+pub(crate) struct Closed {
+    pub terminated: bool,
+    pub waited: Duration,
+    pub completed: u64,
+    pub drained: u64,
+    pub unstarted: Vec<Job>,
+    pub still_running: Vec<RunningTask>,
+}
+
+impl Closing {
+    /// The part of the configured shutdown that does not wait.
+    pub fn begin(scheduler: &Scheduler, limit: DrainLimit) -> Self {
+        let (began, completed_before, mut unstarted) =
+            (now(), scheduler.stats().completed, Vec::new());
+        if scheduler.config().wait_for_tasks {
+            scheduler.shutdown();
+        } else {
+            unstarted = scheduler.shutdown_now();
+        }
+        Self { began, limit, completed_before, unstarted }
+    }
+
+    /// Waits for the pool to terminate, and stops it if the limit comes first.
+    pub fn finish(mut self, scheduler: &Scheduler) -> Closed {
+        if scheduler.is_own_thread() {
+            return self.report(false, scheduler, scheduler.running_tasks());
+        }
+        let limit = self.limit;
+        let may_drain_here = limit.until == TimeLimit::NONE;
+        let mut still_running = Vec::new();
+        if !wait(scheduler, limit, || !may_drain_here || drain_here_if_stranded(scheduler)) {
+            let late;
+            (late, still_running) = scheduler.stop(|pool| abandon_running(scheduler, pool));
+            self.unstarted.extend(late);
+            for task in &still_running {
+                events::abandoned(scheduler.name(), task.clone(), limit.completed.is_none());
+            }
+            if limit.is_final {
+                events::left_unfinished(
+                    scheduler.name(),
+                    still_running.clone(),
+                    self.unstarted.len(),
+                );
+            }
+            return self.report(false, scheduler, still_running);
+        }
+        self.report(true, scheduler, still_running)
+    }
+
+    /// Does not wait. The pool goes on draining, and the process's exit waits for it.
+    pub fn leave_running(self) {
+        self.unstarted.into_iter().for_each(|job| job.discard(JoinErrorKind::ShutDown));
+    }
+
+    fn report(
+        self,
+        terminated: bool,
+        scheduler: &Scheduler,
+        still_running: Vec<RunningTask>,
+    ) -> Closed {
+        let completed = scheduler.stats().completed;
+        let (waited, drained) =
+            (Duration::from_nanos(now() - self.began), completed - self.completed_before);
+        let (unstarted, running) = (self.unstarted.len(), still_running.len());
+        scheduler.log_summaries(true);
+        let summary = CloseSummary {
+            terminated,
+            waited,
+            completed,
+            drained,
+            unstarted,
+            still_running: running,
+        };
+        events::closed(scheduler.name(), summary);
+        Closed { terminated, waited, completed, drained, unstarted: self.unstarted, still_running }
+    }
+}
+
+/// False at once on a thread that termination waits for.
+pub(crate) fn await_termination(scheduler: &Scheduler, limit: TimeLimit) -> bool {
+    !scheduler.is_own_thread() && wait(scheduler, DrainLimit::fixed(limit), || true)
+}
+
+/// Calls `meanwhile` now and then, and gives up if that returns false.
+fn wait(scheduler: &Scheduler, mut limit: DrainLimit, meanwhile: impl Fn() -> bool) -> bool {
+    let mut next_log = TimeLimit::after(LOG_EVERY);
+    let next_check = |limit: DrainLimit| limit.until.min(TimeLimit::after(CHECK_EVERY));
+    while !block_until(&[&scheduler.terminated], next_check(limit), || scheduler.is_terminated()) {
+        if limit.has_passed(scheduler) {
+            return false;
+        }
+        if !meanwhile() {
+            return false;
+        }
+        scheduler.retry_spawns();
+        if next_log.has_passed() && scheduler.state().is_shutdown() {
+            let (stats, oldest) = (scheduler.stats(), scheduler.running_tasks().into_iter().next());
+            events::still_draining(scheduler.name(), stats.queued, stats.active, oldest);
+            next_log = TimeLimit::after(LOG_EVERY);
+        }
+    }
+    // Their last destructors have run, so each is a moment from exiting, unless one of them called `exit`.
+    if !limit.is_final {
+        let handles = std::mem::take(&mut scheduler.lock_state().handles);
+        handles.into_iter().for_each(|handle| dispose(handle.join()));
+    }
+    true
+}
+
+/// With no time limit and no thread to be had, the closing thread does the pool's work itself.
+/// False if it cannot either, because `on_thread_start` panics here too.
+fn drain_here_if_stranded(scheduler: &Scheduler) -> bool {
+    while matches!(scheduler.lock_state(), state if state.cleanup_thread.has_failed() && !state.expired.is_empty())
+    {
+        drop_expired(scheduler);
+    }
+    let slot = scheduler.update(|pool| {
+        let state = &mut *pool.state;
+        let is_stranded = state.workers.counts().workers == 0 && state.backlog.len() > 0;
+        (is_stranded && state.is_spawn_failing).then(|| {
+            state.unfinished += 1;
+            state.workers.add_this_thread(Role::Worker)
+        })
+    });
+    let Some(slot) = slot else { return true };
+    let (before, depth) = (current::set_worker(None), current::depth());
+    let has_served = serve(scheduler, slot, Role::Worker);
+    current::set_worker(before);
+    current::set_depth(depth);
+    scheduler.update(|pool| pool.state.unfinished -= 1);
+    has_served
+}
+
+fn abandon_running(scheduler: &Scheduler, pool: &mut Locked<'_>) -> Vec<RunningTask> {
+    let state = &mut *pool.state;
+    for task in state.workers.tasks_mut() {
+        state.counters.abandoned += u64::from(!std::mem::replace(&mut task.is_abandoned, true));
+    }
+    running_tasks(scheduler, pool)
+}

@@ -1,0 +1,218 @@
+//! A thread's life: reserve a slot, spawn outside the locks, roll back on failure, and count the
+//! thread as gone only once it has exited.
+
+use std::cell::RefCell;
+use std::io;
+use std::sync::Arc;
+
+use super::background::{clean_up, watch_timers};
+use super::current;
+use super::effects::{NewThread, Reservation};
+use super::events;
+use super::hooks::{Hooks, WorkerThread};
+use super::invariants::check_terminated;
+use super::locked::{Locked, State};
+use super::shared::Scheduler;
+use super::timers::{BackgroundThread, Timer};
+use super::worker::Worker;
+use super::workers::{Role, SlotIndex, Startup};
+use crate::config::PoolConfig;
+use crate::os::ThreadPermit;
+use crate::sync::thread::{self, JoinHandle};
+use crate::sync::{contain, thread_local};
+use crate::task::{Job, PoolScope, has_subscriber};
+
+/// `config` has been validated. No thread starts before `prestart` or the first task.
+pub(crate) fn new_scheduler(name: Arc<str>, config: PoolConfig, hooks: Hooks) -> Arc<Scheduler> {
+    Scheduler::new(name, config, hooks, |scheduler, thread| match thread {
+        // A failure is counted and logged, and upkeep tries again.
+        NewThread::Worker(reservation) => _ = spawn_worker(&scheduler, reservation),
+        NewThread::Timer => {
+            spawn_background(scheduler, "deadlines", watch_timers, |state| &mut state.timer_thread)
+        }
+        NewThread::Cleanup => {
+            spawn_background(scheduler, "cleanup", clean_up, |state| &mut state.cleanup_thread)
+        }
+    })
+}
+
+fn spawn_background(
+    scheduler: Arc<Scheduler>,
+    suffix: &str,
+    body: fn(&Scheduler),
+    record: fn(&mut State) -> &mut BackgroundThread,
+) {
+    let (own, name) = (scheduler.clone(), format!("{}-{suffix}", scheduler.name()));
+    let spawn = move || thread::Builder::new().name(name).spawn(move || body(&own));
+    if let Err(error) = scheduler.thread_settings.spawn_as_builder(spawn) {
+        let is_news = scheduler.update(|pool| {
+            *record(&mut pool.state) = BackgroundThread::Failed;
+            pool.state.counters.count_spawn_failure()
+        });
+        is_news.then(|| events::spawn_failed(scheduler.name(), &error));
+    }
+}
+
+/// On failure, gives back a task that its submitter may still place some other way.
+#[expect(clippy::result_large_err, reason = "a spawn costs far more than moving a task")]
+pub(super) fn spawn_worker(
+    scheduler: &Scheduler,
+    reservation: Reservation,
+) -> Result<(), (io::Error, Option<Job>)> {
+    let Reservation { slot, number } = reservation;
+    let presence =
+        Presence { scheduler: scheduler.to_arc(), reservation, has_arrived: false, _permit: None };
+    let (handle, error) = match start_thread(scheduler, presence) {
+        Ok(handle) => (Some(handle), None),
+        Err(error) => (None, Some(error)),
+    };
+    let rolled_back = scheduler.update(|pool| {
+        pool.state.unfinished -= 1;
+        pool.state.handles.extend(handle);
+        match pool.state.workers.find(slot, number)?.startup {
+            Startup::Confirmed => None,
+            Startup::Pending if error.is_none() => {
+                confirm(pool, slot);
+                None
+            }
+            _ => Some((revoke_first_task(pool, slot), give_up(scheduler, pool, slot))),
+        }
+    });
+    let Some((job, is_news)) = rolled_back else {
+        scheduler.hooks.after_spawn.inspect(|hook| hook());
+        return Ok(());
+    };
+    let error = error.unwrap_or_else(never_ran);
+    is_news.then(|| events::spawn_failed(scheduler.name(), &error));
+    Err((error, job))
+}
+
+fn start_thread(scheduler: &Scheduler, mut presence: Presence) -> io::Result<JoinHandle<()>> {
+    presence._permit = Some(ThreadPermit::new(has_subscriber())?);
+    let builder = scheduler.thread_settings.builder(presence.reservation.number);
+    let (own, worker) =
+        (scheduler.to_arc(), WorkerThread { builder, body: Box::new(|| presence.arrive()) });
+    scheduler.thread_settings.spawn_as_builder(move || match &own.hooks.thread_factory {
+        None => worker.spawn(),
+        Some(factory) => current::helping(own.id, || contain(|| factory(worker)))
+            .unwrap_or_else(|| Err(never_ran())),
+    })
+}
+
+fn never_ran() -> io::Error {
+    io::Error::other("the thread factory panicked, or dropped the worker without running it")
+}
+
+fn confirm(pool: &mut Locked<'_>, slot: SlotIndex) {
+    let before = std::mem::replace(&mut pool.state.workers.slot(slot).startup, Startup::Confirmed);
+    pool.state.counters.threads_started += u64::from(before != Startup::Confirmed);
+}
+
+/// Undoes the acceptance of a task that the stats have not yet shown.
+fn revoke_first_task(pool: &mut Locked<'_>, slot: SlotIndex) -> Option<Job> {
+    let is_provisional = pool.state.workers.slot(slot).is_provisional();
+    let (id, job) = is_provisional.then(|| pool.state.workers.unassign(slot))??;
+    pool.inbox.revoke();
+    pool.state.timers.remove(job.deadline, Timer::Task(id));
+    job.key.inspect(|&key| pool.state.backlog.release_key(key));
+    Some(job)
+}
+
+/// Counts a failed spawn, and returns whether to log it. The slot's task goes to the queue.
+fn give_up(scheduler: &Scheduler, pool: &mut Locked<'_>, slot: SlotIndex) -> bool {
+    scheduler.vacate(pool, slot);
+    pool.state.is_spawn_failing = true;
+    pool.state.counters.count_spawn_failure()
+}
+
+/// Runs the thread hooks and the worker's loop on this thread. False if `on_thread_start` panicked.
+pub(super) fn serve(scheduler: &Scheduler, slot: SlotIndex, role: Role) -> bool {
+    current::set_worker(Some((scheduler.id, Some(slot))));
+    let is_ready =
+        scheduler.hooks.on_thread_start.as_ref().is_none_or(|hook| contain(hook).is_some());
+    if is_ready {
+        let _scope = PoolScope::enter(Some(scheduler.stop.clone()));
+        scheduler.update(|pool| pool.state.allow_spawns());
+        Worker::new(scheduler, slot, role).work();
+    }
+    current::set_worker(Some((scheduler.id, None)));
+    if is_ready {
+        scheduler.hooks.on_thread_stop.as_ref().and_then(contain);
+    } else if scheduler.update(|pool| give_up(scheduler, pool, slot)) {
+        events::spawn_failed(scheduler.name(), &io::Error::other("on_thread_start panicked"));
+    }
+    is_ready
+}
+
+/// Travels to the new thread, and is dropped when that thread exits or if it never runs.
+struct Presence {
+    scheduler: Arc<Scheduler>,
+    reservation: Reservation,
+    has_arrived: bool,
+    _permit: Option<ThreadPermit>,
+}
+
+thread_local! {
+    /// Destructors run latest first, so this one outlasts the thread-locals of tasks and hooks.
+    static PRESENCES: RefCell<Vec<Presence>> = const { RefCell::new(Vec::new()) };
+}
+
+impl Presence {
+    fn arrive(mut self) {
+        self.has_arrived = true;
+        let (scheduler, Reservation { slot, number }) = (self.scheduler.clone(), self.reservation);
+        PRESENCES.with(|presences| presences.borrow_mut().push(self));
+        let role = scheduler.update(|pool| {
+            // The slot is gone if the factory reported a failure.
+            let own = pool.state.workers.find(slot, number)?;
+            own.thread = Some(thread::current());
+            current::set_depth(own.depth);
+            let role = own.role();
+            confirm(pool, slot);
+            Some(role)
+        });
+        if let Some(role) = role {
+            scheduler.thread_settings.set_short_name(number);
+            serve(&scheduler, slot, role);
+        }
+    }
+
+    /// The worker was dropped unrun. Returns whether to log that.
+    fn desert(&self, pool: &mut Locked<'_>) -> bool {
+        let Reservation { slot, number } = self.reservation;
+        match pool.state.workers.find(slot, number) {
+            Some(own) if own.startup == Startup::Confirmed => {
+                return give_up(&self.scheduler, pool, slot);
+            }
+            Some(own) => own.startup = Startup::Deserted,
+            None => {}
+        }
+        false
+    }
+}
+
+impl Drop for Presence {
+    fn drop(&mut self) {
+        let scheduler = &*self.scheduler;
+        if !self.has_arrived && scheduler.update(|pool| self.desert(pool)) {
+            events::spawn_failed(scheduler.name(), &never_ran());
+        }
+        // Other thread-locals are gone, so this avoids `update`, which may run the user's factory.
+        let mut pool = scheduler.lock();
+        pool.state.unfinished -= 1;
+        check_terminated(&mut pool);
+        scheduler.unlock(pool);
+    }
+}
+
+/// For a thread that calls `exit` from a task: that task never ends, so the pool stops waiting for it.
+///
+/// Call it on that thread. The invariants are restored by the pool's next change, on another thread.
+pub(crate) fn leave_pool_at_exit(scheduler: &Scheduler) {
+    drop(PRESENCES.try_with(RefCell::take));
+    let mut pool = scheduler.lock();
+    for slot in pool.state.workers.own_slots() {
+        pool.state.unfinished -= usize::from(pool.state.workers.slot(slot).role() == Role::Caller);
+        scheduler.vacate(&mut pool, slot);
+    }
+}

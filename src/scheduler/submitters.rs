@@ -1,0 +1,136 @@
+//! Submitters that wait for room, in order.
+//!
+//! Each leaves its task here, and whoever frees a slot moves that task into the queue. No slot is
+//! ever set aside for a submitter, so one that gives up or is slow to wake costs the others nothing.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::config::QueueCapacity;
+use crate::stats::RejectReason;
+use crate::task::{Constraints, Job, Key, TaskId};
+use crate::wait::Handoff;
+
+/// A submitter's number in the line.
+pub(super) type Ticket = u64;
+pub(super) type Reply = Arc<Handoff<Result<TaskId, Refusal>>>;
+
+/// A task that did not get in, and the pool as it stood.
+pub(crate) struct Refusal {
+    pub job: Job,
+    pub reason: RejectReason,
+    pub is_paused: bool,
+    pub threads: usize,
+    pub max_threads: usize,
+    pub queued: usize,
+    pub capacity: QueueCapacity,
+    pub spawn_error: Option<io::Error>,
+}
+
+/// The submitter's side of its wait.
+#[derive(Clone)]
+pub(crate) struct BlockedSubmit {
+    pub ticket: Ticket,
+    pub reply: Reply,
+}
+
+/// The pool's side.
+pub(super) struct Submitter {
+    pub job: Job,
+    /// Why it had to wait.
+    pub reason: RejectReason,
+    pub reply: Reply,
+}
+
+/// Only the first submitter of each key is tried. One whose key is in use steps aside until the key
+/// moves on or a slot comes free, so that it holds up nobody and is not tried at every completion.
+#[derive(Default)]
+pub(super) struct Submitters {
+    all: BTreeMap<Ticket, Submitter>,
+    by_key: FxHashMap<Key, BTreeSet<Ticket>>,
+    /// Those worth trying when anything changes.
+    in_line: BTreeSet<Ticket>,
+    /// Those that have stepped aside, and would also get in if a queue slot came free.
+    awaiting_slot: BTreeSet<Ticket>,
+    last_ticket: Ticket,
+}
+
+impl Submitters {
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.all.len()
+    }
+
+    /// Someone waits for room that any newcomer could take.
+    #[inline]
+    pub fn has_line(&self) -> bool {
+        !self.in_line.is_empty()
+    }
+
+    /// Any completion might let someone in.
+    #[inline]
+    pub fn await_any_completion(&self) -> bool {
+        self.has_line() || !self.awaiting_slot.is_empty()
+    }
+
+    pub fn constraints(&self, ticket: Ticket) -> Option<Constraints> {
+        Some(self.all.get(&ticket)?.job.constraints())
+    }
+
+    pub fn add(&mut self, job: Job, reason: RejectReason) -> BlockedSubmit {
+        self.last_ticket += 1;
+        let (ticket, reply) = (self.last_ticket, Handoff::new());
+        let mut is_first = true;
+        if let Some(key) = job.key {
+            let line = self.by_key.entry(key).or_default();
+            is_first = line.is_empty();
+            line.insert(ticket);
+        }
+        self.in_line.extend(is_first.then_some(ticket));
+        self.all.insert(ticket, Submitter { job, reason, reply: reply.clone() });
+        BlockedSubmit { ticket, reply }
+    }
+
+    pub fn remove(&mut self, ticket: Ticket) -> Option<Submitter> {
+        let submitter = self.all.remove(&ticket)?;
+        self.in_line.remove(&ticket);
+        self.awaiting_slot.remove(&ticket);
+        if let Some(key) = submitter.job.key
+            && let Some(line) = self.by_key.get_mut(&key)
+        {
+            line.remove(&ticket);
+            if line.is_empty() {
+                self.by_key.remove(&key);
+            }
+            self.retry(key);
+        }
+        Some(submitter)
+    }
+
+    /// The longest waiting of those that might get in.
+    pub fn next_to_try(&self, has_slot: bool) -> Option<(Ticket, Constraints)> {
+        let for_slot = self.awaiting_slot.first().filter(|_| has_slot);
+        let &ticket = self.in_line.first().into_iter().chain(for_slot).min()?;
+        Some((ticket, self.constraints(ticket)?))
+    }
+
+    pub fn step_aside(&mut self, ticket: Ticket, awaits_slot: bool) {
+        self.in_line.remove(&ticket);
+        match awaits_slot {
+            true => self.awaiting_slot.insert(ticket),
+            false => self.awaiting_slot.remove(&ticket),
+        };
+    }
+
+    pub fn retry(&mut self, key: Key) {
+        self.in_line.extend(self.by_key.get(&key).and_then(BTreeSet::first));
+    }
+
+    /// For a change of settings or state, which can lift a key's limit without that key moving on.
+    pub fn retry_all(&mut self) {
+        self.in_line.extend(self.by_key.values().filter_map(BTreeSet::first));
+    }
+}

@@ -1,0 +1,103 @@
+//! The pool's one timer queue, and the state of a background thread such as the one that watches it.
+
+use std::sync::Arc;
+
+use super::idle::Sleeper;
+use crate::queue::SortedQueue;
+use crate::sync::thread::Thread;
+use crate::task::{Deadline, TaskId};
+
+/// What happens at a deadline.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Timer {
+    /// This accepted task expires.
+    Task(TaskId),
+    /// The task of the blocked submitter with this ticket expires.
+    Submitter(u64),
+}
+
+#[derive(Default)]
+pub(super) struct Timers(SortedQueue<(Deadline, Timer), ()>);
+
+impl Timers {
+    pub fn add(&mut self, deadline: Option<Deadline>, timer: Timer) {
+        if let Some(deadline) = deadline {
+            self.0.insert((deadline, timer), ());
+        }
+    }
+
+    #[inline]
+    pub fn remove(&mut self, deadline: Option<Deadline>, timer: Timer) {
+        if let Some(deadline) = deadline {
+            self.0.remove((deadline, timer));
+        }
+    }
+
+    #[inline]
+    pub fn next_due(&self) -> Option<u64> {
+        self.0.first_id().map(|(deadline, _)| deadline.moment())
+    }
+
+    #[inline]
+    pub fn pop_due(&mut self, now: u64) -> Option<Timer> {
+        self.next_due().filter(|&due| due <= now)?;
+        self.0.pop().map(|((_, timer), ())| timer)
+    }
+
+    pub fn trim(&mut self) {
+        self.0.trim(0);
+    }
+}
+
+/// A thread that a pool has only while there is work of its kind.
+#[derive(Default)]
+pub(super) enum BackgroundThread {
+    #[default]
+    Absent,
+    /// It could not be started. The next upkeep tries again.
+    Failed,
+    /// It will look for work before it sleeps.
+    Awake,
+    Asleep {
+        until: u64,
+        sleeper: Arc<Sleeper>,
+    },
+}
+
+pub(super) enum Summons {
+    Start,
+    Unpark(Thread),
+}
+
+impl BackgroundThread {
+    /// The latest moment at which it next looks for work.
+    #[inline]
+    pub fn wakes_at(&self) -> Option<u64> {
+        match self {
+            Self::Absent | Self::Failed => None,
+            Self::Awake => Some(0),
+            Self::Asleep { until, .. } => Some(*until),
+        }
+    }
+
+    /// Makes sure that it looks for work by `due`, and says what that takes.
+    pub fn summon(&mut self, due: u64) -> Option<Summons> {
+        let summons = match self {
+            Self::Absent => Summons::Start,
+            Self::Asleep { until, sleeper } if due < *until => Summons::Unpark(sleeper.wake()),
+            _ => return None,
+        };
+        *self = Self::Awake;
+        Some(summons)
+    }
+
+    pub fn has_failed(&self) -> bool {
+        matches!(self, Self::Failed)
+    }
+
+    pub fn allow_retry(&mut self) {
+        if self.has_failed() {
+            *self = Self::Absent;
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! A thread's side of waiting on a pool, for a task's result or for room.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::admission::WaitMode;
+use super::current;
+use super::deadlock::waits_for_itself;
+use super::shared::Scheduler;
+use super::submitters::{BlockedSubmit, Refusal};
+use super::waits::{DEADLOCKED, Need, RESUMED, Wait};
+use super::workers::SlotIndex;
+use crate::stats::{AppliedPolicy, RejectReason};
+use crate::sync::thread;
+use crate::task::{JoinErrorKind, Promised, TaskId, block_unless_cancelled};
+use crate::time::TimeLimit;
+use crate::wait::Latch;
+
+/// How long a worker whose wait is over waits for a turn. It then goes on without one, since the
+/// task that has its turn may be waiting for a lock that it holds.
+const MAX_WAIT_TO_RESUME: Duration = Duration::from_millis(500);
+
+/// Why a wait ended before its need was met.
+enum Failure {
+    TimedOut,
+    Interrupted,
+    WouldDeadlock,
+}
+
+/// Waits until the task's handle has resolved.
+pub(crate) fn wait_for_task(
+    scheduler: &Scheduler,
+    id: Option<TaskId>,
+    promise: Arc<dyn Promised>,
+) -> Result<(), JoinErrorKind> {
+    // A task that the pool did not accept is in the user's hands, and no thread of the pool can help.
+    let ended = match id {
+        Some(id) => wait_untimed(scheduler, Need::Task(id, promise)),
+        None => wait_until(&Need::Task(0, promise), TimeLimit::NONE),
+    };
+    ended.map_err(|failure| match failure {
+        Failure::WouldDeadlock => JoinErrorKind::WouldDeadlock,
+        Failure::Interrupted | Failure::TimedOut => JoinErrorKind::Interrupted,
+    })
+}
+
+/// Waits until the blocked task is accepted or refused.
+#[expect(clippy::result_large_err, reason = "a refusal carries its task, and this path waits")]
+pub(super) fn wait_for_room(
+    scheduler: &Scheduler,
+    blocked: BlockedSubmit,
+    mode: WaitMode,
+) -> Result<TaskId, Refusal> {
+    let need = Need::Room(blocked.clone());
+    let ended = match mode {
+        WaitMode::Until(limit) if limit != TimeLimit::NONE => wait_until(&need, limit),
+        _ => wait_untimed(scheduler, need),
+    };
+    let refusal = ended.err().and_then(|failure| {
+        scheduler.update(|pool| {
+            let submitter = pool.state.remove_submitter(blocked.ticket)?;
+            let reason = match failure {
+                Failure::TimedOut => submitter.reason,
+                Failure::Interrupted => RejectReason::Interrupted,
+                Failure::WouldDeadlock => RejectReason::WouldDeadlock,
+            };
+            Some(pool.state.refuse(submitter.job, AppliedPolicy::Abort, reason))
+        })
+    });
+    refusal.map_or_else(|| blocked.reply.take().expect("it left the line with an answer"), Err)
+}
+
+/// A wait that ends by itself, or that no task can be waiting for, is nothing that the pool must know.
+fn wait_until(need: &Need, limit: TimeLimit) -> Result<(), Failure> {
+    match block_unless_cancelled(&[need.latch()], limit, || need.is_met()) {
+        Ok(true) => Ok(()),
+        Ok(false) => Err(Failure::TimedOut),
+        Err(_) => Err(Failure::Interrupted),
+    }
+}
+
+/// Records the wait, so that the pool can lend this thread's turn and can find a deadlock.
+fn wait_untimed(scheduler: &Scheduler, need: Need) -> Result<(), Failure> {
+    if !current::belongs_to_any() {
+        return wait_until(&need, TimeLimit::NONE);
+    }
+    let (need, signal) = (Arc::new(need), Arc::new(Latch::default()));
+    let (thread, slot, depth) =
+        (thread::current().id(), current::slot_in(scheduler.id), current::depth());
+    let id = scheduler.update(|pool| {
+        let wait = Wait {
+            need: need.clone(),
+            signal: signal.clone(),
+            thread,
+            slot,
+            depth,
+            since: pool.now,
+        };
+        if waits_for_itself(pool, &wait) {
+            return Err(Failure::WouldDeadlock);
+        }
+        slot.inspect(|&slot| pool.state.workers.begin_wait(slot));
+        Ok(pool.state.waits.add(wait))
+    })?;
+
+    let is_over = || need.is_met() || signal.is_set(DEADLOCKED);
+    let ended = match block_unless_cancelled(&[need.latch(), &signal], TimeLimit::NONE, is_over) {
+        Err(_) => Err(Failure::Interrupted),
+        Ok(_) if need.is_met() => Ok(()),
+        Ok(_) => Err(Failure::WouldDeadlock),
+    };
+
+    let needs_turn = scheduler.update(|pool| {
+        pool.state.waits.remove(id);
+        let slot = slot?;
+        if ended.is_err() || !pool.state.workers.needs_turn_to_resume(slot) {
+            pool.state.workers.end_wait(slot);
+            return None;
+        }
+        pool.state.waits.add_resuming(slot, signal.clone());
+        Some(slot)
+    });
+    if let Some(slot) = needs_turn {
+        wait_for_turn(scheduler, slot, &signal);
+    }
+    ended
+}
+
+fn wait_for_turn(scheduler: &Scheduler, slot: SlotIndex, signal: &Latch) {
+    let limit = TimeLimit::after(MAX_WAIT_TO_RESUME);
+    if block_unless_cancelled(&[signal], limit, || signal.is_set(RESUMED)) != Ok(true) {
+        scheduler.update(|pool| {
+            if pool.state.waits.remove_resuming(slot) {
+                pool.state.workers.end_wait(slot);
+            }
+        });
+    }
+}

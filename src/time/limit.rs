@@ -1,0 +1,44 @@
+//! The time limit of a wait.
+
+use std::time::Duration;
+
+use super::now;
+use crate::sync::thread;
+
+/// Saturates at 584 years, so that no setting can overflow the clock.
+pub(crate) fn nanos(duration: Duration) -> u64 {
+    u64::try_from(duration.as_nanos()).unwrap_or(u64::MAX)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct TimeLimit(u64);
+
+impl TimeLimit {
+    pub const PASSED: Self = Self(0);
+    pub const NONE: Self = Self(u64::MAX);
+
+    pub fn at(moment: u64) -> Self {
+        Self(moment)
+    }
+
+    pub fn after(timeout: Duration) -> Self {
+        Self(now().saturating_add(nanos(timeout)))
+    }
+
+    pub fn has_passed(self) -> bool {
+        self == Self::PASSED || (self != Self::NONE && now() >= self.0)
+    }
+
+    /// Parks this thread once, unless the limit has passed. Returns whether it did.
+    pub fn park(self) -> bool {
+        if self == Self::NONE {
+            thread::park();
+            return true;
+        }
+        let left = self.0.saturating_sub(now());
+        if left > 0 {
+            thread::park_timeout(Duration::from_nanos(left));
+        }
+        left > 0
+    }
+}

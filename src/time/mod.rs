@@ -1,0 +1,12 @@
+//! The one clock, and the time limit of a wait. A moment is a `u64` of nanoseconds on that clock.
+
+#[cfg(not(crewpool_model))]
+mod clock;
+mod limit;
+
+#[cfg(not(crewpool_model))]
+pub(crate) use clock::{now, timestamp};
+pub(crate) use limit::{TimeLimit, nanos};
+
+#[cfg(crewpool_model)]
+pub(crate) use crate::sync::clock::{now, now as timestamp};
