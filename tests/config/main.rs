@@ -15,4 +15,6 @@ mod loading;
 mod refusals;
 mod reload;
 mod serde_formats;
+#[cfg(unix)]
+mod signals;
 mod unusual_files;
