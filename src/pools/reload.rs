@@ -9,6 +9,7 @@ use super::error::PoolsError;
 use super::roster::Member;
 use super::set::Set;
 use super::sources::Contents;
+use crate::log::{emit, flush};
 use crate::sync::contain;
 use crate::{ConfigError, ThreadPoolExecutor};
 
@@ -26,12 +27,14 @@ impl Set {
         for pool in self.pools() {
             pool.count_reload(outcome.is_ok());
         }
-        contain(|| match &outcome {
+        let logged = outcome.clone();
+        emit(move || match logged {
             Ok(()) => info!(target: "crewpool", "configuration reloaded"),
             Err(error) => {
                 error!(target: "crewpool", %error, "reload failed; the pools keep their settings")
             }
         });
+        flush();
         outcome
     }
 
@@ -73,8 +76,9 @@ impl Set {
 
         for (Member { pool, declaration }, is_declared) in next.members.iter().zip(is_declared) {
             if !is_declared {
-                contain(
-                    || warn!(target: "crewpool", pool = pool.name(), "no longer declared; kept until restart"),
+                let pool = declaration.name.clone();
+                emit(
+                    move || warn!(target: "crewpool", pool, "no longer declared; kept until restart"),
                 );
             } else {
                 // Checked above. This also logs each old and new value.

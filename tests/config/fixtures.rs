@@ -1,8 +1,8 @@
 //! Sample files, and ways to load and read them.
 
-use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
+use std::{fs, io, thread};
 
 use crewpool::{PoolConfig, Pools, PoolsError, RejectionPolicy};
 use tempfile::TempDir;
@@ -84,4 +84,14 @@ pub fn assert_mentions(message: impl ToString, parts: &[&str]) {
     for part in parts {
         assert!(message.contains(part), "no {part:?} in: {message}");
     }
+}
+
+/// Installs a global subscriber that blocks for ever on its first line, as on a full pipe.
+pub fn install_stalled_log() {
+    fn stalled() -> io::Sink {
+        loop {
+            thread::park();
+        }
+    }
+    tracing_subscriber::fmt().with_writer(stalled).init();
 }

@@ -6,6 +6,7 @@ use std::{fs, io};
 use crewpool::Pools;
 
 use crate::fixtures::*;
+use crate::own_process::own_process;
 use crate::support::eventually;
 
 fn sized(a: usize, b: usize) -> String {
@@ -136,6 +137,20 @@ fn watching_survives_a_broken_file() {
     file.write(sized(3, 4));
     eventually("the repair is counted", || reloads(&pools).0 > 0);
     assert_eq!((sizes(&pools), reloads(&pools)), (vec![3, 4], (1, 1)));
+}
+
+#[test]
+fn watching_goes_on_while_the_log_is_stalled() {
+    own_process(|| {
+        let file = Saved::new("pools.toml", sized(1, 2));
+        let pools = watching(&file);
+        install_stalled_log();
+        file.write("");
+        eventually("the failure is counted", || reloads(&pools).1 > 0);
+        file.write(sized(3, 2));
+        eventually("the repair is applied", || sizes(&pools) == [3, 2]);
+        assert!(pools.close().terminated);
+    });
 }
 
 #[test]

@@ -4,12 +4,13 @@ use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
-use std::{env, io, process, thread};
+use std::{env, process, thread};
 
 use crewpool::{ThreadPoolExecutor, shutdown_signal};
 use futures_lite::future::block_on;
 use rustix::process::{Pid, Signal, kill_process};
 
+use crate::fixtures::install_stalled_log;
 use crate::support::{PATIENCE, eventually, hold, one_thread};
 
 /// Longer than the time within which two signals count as one.
@@ -146,13 +147,8 @@ fn a_third_signal_ends_a_stuck_exit() {
 
 #[test]
 fn a_stalled_log_holds_up_no_signal() {
-    fn stalled() -> io::Sink {
-        loop {
-            thread::park();
-        }
-    }
     let program = Program::start(|| {
-        tracing_subscriber::fmt().with_writer(stalled).init();
+        install_stalled_log();
         stuck_service(|pool| drop(pool.close()));
     });
     assert_stops_and_then_exits(program, [Signal::TERM; 3], 143);
