@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{env, process, thread};
 
 use crewpool::{ThreadPoolExecutor, shutdown_signal};
@@ -45,8 +45,10 @@ impl Program {
 
     #[track_caller]
     fn until_printed(&self, text: &str) {
+        let started = Instant::now();
         loop {
-            let line = self.lines.recv_timeout(PATIENCE).unwrap_or_else(|e| panic!("{text}: {e}"));
+            let line = self.lines.recv_timeout(PATIENCE.saturating_sub(started.elapsed()));
+            let line = line.unwrap_or_else(|error| panic!("never printed {text:?}: {error}"));
             if line.contains(text) {
                 return;
             }
