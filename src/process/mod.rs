@@ -22,7 +22,6 @@ pub(crate) fn register(pool: &Arc<Scheduler>) {
 
 /// Makes `is_cancelled` true in every task of every pool.
 #[cfg(feature = "config")]
-#[allow(dead_code)]
 pub(crate) fn ask_all_tasks_to_stop() {
     registry::pools().iter().for_each(|pool| pool.ask_tasks_to_stop());
 }
