@@ -29,7 +29,7 @@ use super::values::{QueueCapacity, RejectionPolicy};
 pub struct PoolConfig {
     /// Threads that stay when idle. Default: the available parallelism.
     pub core_threads: usize,
-    /// The most threads there can be. Default: the available parallelism.
+    /// The most workers there can be, not counting spare threads. Default: the available parallelism.
     pub max_threads: usize,
     /// How many tasks may wait for a worker. Default: 1024.
     pub queue_capacity: QueueCapacity,

@@ -94,7 +94,9 @@ impl ExecutorBuilder {
         self
     }
 
-    /// The most threads there can be. Set alone, it is also the core size.
+    /// The most workers there can be. Set alone, it is also the core size.
+    ///
+    /// A spare thread may stand in for a worker that waits on the pool.
     pub fn max_threads(mut self, threads: usize) -> Self {
         self.max_threads = Some(threads);
         self

@@ -139,7 +139,7 @@ fn the_longest_time_limits_wait_and_the_shortest_do_not() {
 }
 
 #[test]
-fn nesting_to_its_cap_fits_the_smallest_stack() {
+fn a_chain_of_joins_reaches_its_cap_on_the_smallest_stack() {
     fn descend(pool: ThreadPoolExecutor) -> JoinErrorKind {
         let below = |pool: ThreadPoolExecutor| {
             if pool.is_shutdown() { JoinErrorKind::ShutDown } else { descend(pool) }

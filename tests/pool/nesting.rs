@@ -29,7 +29,7 @@ fn the_pool_does_not_deadlock_on_itself() {
 }
 
 #[test]
-fn a_worker_that_joins_a_queued_task_runs_it() {
+fn the_only_worker_can_join_a_queued_task() {
     let _guard = fail_if_hung();
     let pool = sized(1, 1, 4).build().unwrap();
     let outer = from_task(&pool, |pool| pool.submit(|| 42).unwrap().join().unwrap());
@@ -38,7 +38,7 @@ fn a_worker_that_joins_a_queued_task_runs_it() {
 }
 
 #[test]
-fn a_worker_of_another_pool_does_not() {
+fn a_worker_of_another_pool_waits_for_the_queue() {
     let _guard = fail_if_hung();
     let (pool, other) = (sized(1, 1, 4).build().unwrap(), sized(1, 1, 4).build().unwrap());
     let held = hold(&pool);

@@ -166,7 +166,7 @@ fn a_caller_run_task_has_its_span_and_leaves_the_callers_alone() {
 }
 
 #[test]
-fn a_task_run_inside_a_join_is_under_its_submitter_not_its_joiner() {
+fn a_task_started_for_a_join_is_under_its_submitter_not_its_joiner() {
     own_process(|| {
         let capture = Capture::install();
         let pool = one_thread("io", 4).build().unwrap();
