@@ -152,8 +152,9 @@ fn every_accepted_task_ends_once_and_every_handle_resolves() {
             }
             client.join_all();
         };
-        // Upkeep also repeats wake-ups, so it runs only where a spawn needs retrying.
-        race(|| race(|| client(false), || client(true)), || (failures > 0).then(|| retry(&pool)));
+        // Upkeep repeats wake-ups only after a failed spawn, so it hides none that is lost.
+        with_monitor(|| pool.upkeep(), || race(|| client(false), || client(true)));
+        retry(&pool);
         let stats = finish(&pool);
         assert_eq!(runs.count(), stats.completed + stats.rejected.ran_on_caller());
     });

@@ -42,7 +42,6 @@ fn room_goes_to_a_waiting_putter_at_once() {
     check(|| {
         let queue = BlockingQueue::new(2);
         (0..2).for_each(|item| queue.put(item).unwrap());
-        // This leaves an item in the takers' lane, where taking it needs no other lock.
         assert_eq!((queue.take(), queue.put(2)), (Ok(0), Ok(())));
         let make_room = || if maybe() { vec![queue.take().unwrap()] } else { queue.drain() };
         let ((), mut items) = race(|| queue.put(3).unwrap(), make_room);

@@ -16,7 +16,9 @@ const SEED: u64 = 1;
 /// For each model. `MODEL_SCHEDULES` replaces it.
 const SCHEDULES: usize = 2_000;
 /// Far above what any model takes, so reaching it means a livelock.
-const MOST_STEPS: usize = 50_000;
+const MAX_STEPS: usize = 50_000;
+/// Several parked threads that keep waking for no reason would never all be at rest together.
+const MAX_SPURIOUS_STEPS_PER_REST: usize = 300;
 
 thread_local! {
     /// The thread inside `come_to_rest`.
@@ -64,12 +66,12 @@ pub fn maybe() -> bool {
 
 fn run(model: fn(), strategy: impl Scheduler + 'static, parks: Parks) {
     let mut config = Config::new();
-    config.max_steps = MaxSteps::FailAfter(MOST_STEPS);
+    config.max_steps = MaxSteps::FailAfter(MAX_STEPS);
     // The seed is fixed, so running the model again repeats the failure.
     config.failure_persistence = FailurePersistence::None;
     // Its one warning is that atomics are sequentially consistent.
     config.silence_warnings = true;
-    Runner::new(Steered { strategy, parks }, config).run(move || {
+    Runner::new(Steered { strategy, parks, steps_in_rest: 0 }, config).run(move || {
         crewpool::model_clock::restart();
         CHOICES.take();
         model();
@@ -101,6 +103,7 @@ enum Parks {
 struct Steered<S> {
     strategy: S,
     parks: Parks,
+    steps_in_rest: usize,
 }
 
 impl<S: Scheduler> Scheduler for Steered<S> {
@@ -112,9 +115,13 @@ impl<S: Scheduler> Scheduler for Steered<S> {
         let mut tasks = tasks.to_vec();
         tasks.retain(|task| Some(task.id()) != RESTING.get());
         if !tasks.iter().any(|task| task.runnable()) {
+            self.steps_in_rest = 0;
             return RESTING.get();
         }
-        tasks.retain(|task| task.runnable() || self.parks == Parks::Spurious);
+        self.steps_in_rest = RESTING.get().map_or(0, |_| self.steps_in_rest + 1);
+        let may_wake =
+            self.parks == Parks::Spurious && self.steps_in_rest < MAX_SPURIOUS_STEPS_PER_REST;
+        tasks.retain(|task| task.runnable() || may_wake);
         // Shuttle calls a park a yield, after which PCT would always run the woken thread last.
         self.strategy.next_task(&tasks, current, false)
     }

@@ -54,7 +54,8 @@ fn joins_that_cross_on_two_keys_end_in_an_error_and_not_a_hang() {
                 pool.task().key(own).submit(task).unwrap()
             })
             .collect();
-        let ends: Vec<_> = handles.into_iter().map(|handle| outcome(handle).unwrap()).collect();
+        let join_all = || handles.into_iter().map(|handle| outcome(handle).unwrap()).collect();
+        let ends: Vec<_> = with_monitor(|| pool.upkeep(), join_all);
         assert!(ends.contains(&Err(JoinErrorKind::WouldDeadlock)), "{ends:?}");
         assert_eq!(finish(&pool).completed, 4);
     });
@@ -75,7 +76,8 @@ fn a_caller_that_holds_a_key_and_a_worker_that_needs_it_do_not_wait_for_each_oth
             drop(held);
             outcome(queued).is_ok()
         };
-        let on_caller = pool.task().key("key").submit(joins_queued).unwrap();
+        let submit = || pool.task().key("key").submit(joins_queued).unwrap();
+        let on_caller = with_monitor(|| pool.upkeep(), submit);
         let went_on = [on_worker, on_caller].map(|handle| outcome(handle).unwrap());
         assert!(went_on.contains(&true), "one error is enough to break the cycle");
         finish(&pool);
@@ -111,7 +113,7 @@ fn a_destructor_that_submits_does_not_end_its_workers_wait() {
         let inner = pool.clone();
         let captured = OnDrop(move || inner.task().key("key").execute(|| ()).unwrap());
         pool.task().start_deadline(TICK).execute(move || drop(captured)).unwrap();
-        // The joining worker may be the one to expire that task, just as it begins to wait.
+        // That task may expire just as the worker begins to wait.
         race(|| drop(held), || advance(TICK));
         come_to_rest();
         pool.resume();

@@ -62,8 +62,8 @@ fn no_lower_task_starts_once_a_higher_one_has_been_accepted() {
         let seen = runs.clone();
         let urgent = pool.task().priority(higher).submit(move || seen.count()).unwrap();
         // One more may have left the queue and not yet run. `stats` would tell, but takes both locks.
-        let most = runs.count() + 1;
-        assert!(outcome(urgent).unwrap() <= most);
+        let limit = runs.count() + 1;
+        assert!(outcome(urgent).unwrap() <= limit);
         finish(&pool);
     });
 }
@@ -172,7 +172,7 @@ fn a_deadline_is_not_lost_to_a_timer_that_is_leaving() {
         let pool = pool(1, 1, 2);
         let held = hold(&pool);
         let submit = || pool.task().start_deadline(TICK).submit(|| ()).unwrap();
-        submit();
+        drop(submit());
         tick_at_rest();
         come_to_rest();
         // Long enough for the timer's thread to give up.

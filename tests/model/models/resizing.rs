@@ -32,7 +32,7 @@ fn a_thread_above_a_lowered_max_starts_no_other_task() {
         let (third, task) = held_task();
         pool.execute(task).unwrap();
         pool.execute(|| ()).unwrap();
-        // Its worker takes the third task, and leaves the fourth in the workers' lane.
+        // Its worker takes the third task, and leaves the fourth in the backlog.
         drop(first);
         come_to_rest();
         resize(&pool, 1, 1);

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use crewpool::{ExecutorBuilder, RejectionPolicy, ThreadPoolExecutor};
+use crewpool::{ExecutorBuilder, JoinErrorKind, RejectionPolicy, ThreadPoolExecutor};
 
 use crate::support::*;
 
@@ -79,13 +79,15 @@ fn a_task_whose_thread_failed_to_start_does_not_wait_behind_another() {
 }
 
 #[test]
-fn a_worker_that_joins_a_task_whose_thread_failed_to_start_runs_it() {
+fn a_join_for_which_no_thread_can_start_ends_and_its_task_still_runs() {
     check(|| {
-        let pool = failing(builder(1, 2, 0), 1..u64::MAX);
-        let inner = pool.clone();
-        let outer = pool.submit(move || inner.submit(|| 42).map_or(Ok(42), outcome)).unwrap();
-        assert_eq!(outcome(outer), Ok(Ok(42)));
+        let (pool, runs) = (failing(builder(1, 2, 0), 1..u64::MAX), Runs::default());
+        let (inner, child) = (pool.clone(), runs.task());
+        let outer = pool.submit(move || inner.submit(child).ok().map(outcome)).unwrap();
+        let joined = with_monitor(|| pool.upkeep(), || outcome(outer).unwrap());
+        assert!(matches!(joined, None | Some(Ok(()) | Err(JoinErrorKind::WouldDeadlock))));
         finish(&pool);
+        assert_eq!(runs.count(), u64::from(joined.is_some()));
     });
 }
 

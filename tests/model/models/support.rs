@@ -47,6 +47,24 @@ pub fn tick_at_rest() {
     advance(TICK);
 }
 
+/// Runs `body`, and calls `tick` as the monitor would whenever nothing else can happen.
+///
+/// `body` may not use `come_to_rest`. The ticks run out, so that a hang still shows as a deadlock.
+pub fn with_monitor<R: Send>(tick: impl Fn(), body: impl FnOnce() -> R + Send) -> R {
+    let returns = Runs::default();
+    let body = || (body(), returns.add()).0;
+    let monitor = || {
+        for _ in 0..8 {
+            come_to_rest();
+            if returns.count() > 0 {
+                return;
+            }
+            tick();
+        }
+    };
+    race(body, monitor).0
+}
+
 /// Lets other threads go first, or not.
 pub fn dawdle() {
     thread::sleep(Duration::ZERO);
@@ -134,7 +152,12 @@ pub fn finish(pool: &ThreadPoolExecutor) -> Stats {
     assert_eq!((stats.active, stats.queued), (0, 0), "work is left at rest");
     assert_eq!(stats.accepted, stats.completed + stats.dropped.total(), "a task never ended");
     assert_eq!((stats.blocked_submitters, stats.active_keys), (0, 0), "a waiter or a key is left");
-    assert!(stats.threads <= stats.max_threads, "too many threads are left");
+    assert!(stats.threads - stats.spare_threads <= stats.max_threads, "too many workers are left");
+    if stats.spare_threads > 0 {
+        advance(TICK);
+        come_to_rest();
+        assert_eq!(pool.stats().spare_threads, 0, "a spare thread outlasts its keep-alive");
+    }
     assert!(pool.close().terminated);
     assert_eq!(pool.stats().threads, 0);
     stats

@@ -30,7 +30,7 @@ fn a_freed_slot_goes_to_a_blocked_submitter_while_the_worker_is_busy() {
         pool.execute(a).and(pool.execute(b)).unwrap();
         drop(first);
         pool.execute(|| ()).unwrap();
-        // The third task is now in the workers' lane, where starting it needs no other lock.
+        // The third task is now in the backlog, where starting it needs no other lock.
         race(|| drop(second), || pool.execute(|| ()).unwrap());
         drop(third);
         assert_eq!(finish(&pool).completed, 5);

@@ -1,11 +1,11 @@
-//! One worker sprints through short tasks while the others stand back. A model's lap is two tasks.
+//! What follows a burst of short tasks, which one worker may take while the others stay idle.
 
 use crewpool::ThreadPoolExecutor;
 
 use crate::support::*;
 
-/// Three threads, of which one may be sprinting when this returns.
-fn sprinting_pool(core: usize) -> ThreadPoolExecutor {
+/// Three threads, of which one may be working through a burst when this returns.
+fn pool_in_a_burst(core: usize) -> ThreadPoolExecutor {
     let pool = builder(core, 3, 8).eager_growth(true).build().unwrap();
     meeting(3).for_each(|task| pool.execute(task).unwrap());
     come_to_rest();
@@ -14,18 +14,18 @@ fn sprinting_pool(core: usize) -> ThreadPoolExecutor {
 }
 
 #[test]
-fn no_task_waits_behind_a_sprinter_that_meets_a_long_task() {
+fn long_tasks_that_follow_a_burst_all_get_a_thread() {
     check(|| {
-        let pool = sprinting_pool(3);
+        let pool = pool_in_a_burst(3);
         meeting(3).for_each(|task| pool.execute(task).unwrap());
         assert_eq!(finish(&pool).completed, 10);
     });
 }
 
 #[test]
-fn a_sprint_leaves_no_worker_deaf_to_later_tasks() {
+fn idle_workers_still_wake_after_a_burst() {
     check(|| {
-        let pool = sprinting_pool(3);
+        let pool = pool_in_a_burst(3);
         let held = maybe().then(|| hold(&pool));
         come_to_rest();
         meeting(2).for_each(|task| pool.execute(task).unwrap());
@@ -37,9 +37,9 @@ fn a_sprint_leaves_no_worker_deaf_to_later_tasks() {
 }
 
 #[test]
-fn a_sprint_strands_no_task_when_its_workers_leave_or_pause() {
+fn a_burst_strands_no_task_when_its_workers_leave_or_pause() {
     check(|| {
-        let pool = sprinting_pool(1);
+        let pool = pool_in_a_burst(1);
         let disturb = || match any_of(&["resize", "pause", "shutdown", "time"]) {
             "resize" => resize(&pool, 1, 1),
             "pause" => {
@@ -55,9 +55,9 @@ fn a_sprint_strands_no_task_when_its_workers_leave_or_pause() {
 }
 
 #[test]
-fn threads_that_stood_back_for_a_sprint_still_retire() {
+fn idle_threads_still_retire_after_a_burst() {
     check(|| {
-        let pool = sprinting_pool(1);
+        let pool = pool_in_a_burst(1);
         tick_at_rest();
         assert_eq!(finish(&pool).threads, 1);
     });
