@@ -94,9 +94,11 @@ impl<'a> View<'a> {
 
     fn add_groups(&self, graph: &mut Graph) {
         let state = &*self.pool.state;
-        // A spare with no task takes none from the queue.
         let workers = state.workers.slots().filter(|slot| match slot.role() {
+            // With every turn in use, nothing starts until one of those tasks goes on.
+            _ if state.free_turns() == 0 => slot.has_turn(),
             Role::Worker => true,
+            // A spare with no task takes none from the queue.
             Role::Spare => slot.task().is_some(),
             Role::Caller => false,
         });
@@ -116,7 +118,9 @@ impl<'a> View<'a> {
             _ if wait.is_ending() => return vec![Node::Free],
             Need::Task(id, _) => {
                 let next = state.backlog.ahead_of(*id).map_or(*id, |(_, holder)| holder);
-                let gets_spare = state.backlog.is_ready(next) && may_lend(self.pool, wait);
+                let gets_spare = state.backlog.is_ready(next)
+                    && state.free_turns() > 0
+                    && may_lend(self.pool, wait);
                 return vec![if gets_spare { Node::Free } else { self.runner_of(next) }];
             }
             Need::Room(blocked) => state.submitters.constraints(blocked.ticket).unwrap_or_default(),

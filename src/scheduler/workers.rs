@@ -97,6 +97,11 @@ impl Slot {
         self.role == Role::Worker && self.startup != Startup::Confirmed && self.task.is_some()
     }
 
+    /// Whether its task is one of those in progress.
+    pub fn has_turn(&self) -> bool {
+        self.counts().in_progress > 0
+    }
+
     /// This slot's share of the counts.
     #[inline]
     fn counts(&self) -> Counts {
