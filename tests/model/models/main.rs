@@ -3,8 +3,11 @@
 
 mod any_mix;
 mod blocking_queue;
+mod closures;
+mod cycles;
 mod explore;
 mod handles;
+mod lending;
 mod nesting;
 mod ordering;
 mod resizing;
