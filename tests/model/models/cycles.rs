@@ -4,6 +4,7 @@ use crewpool::JoinErrorKind::{Interrupted, WouldDeadlock};
 use crewpool::{JoinErrorKind, RejectReason, RejectionPolicy, TaskHandle, ThreadPoolExecutor};
 use shuttle::sync::mpsc;
 
+use crate::explore::check_longer;
 use crate::support::*;
 
 type Joined = Result<(), JoinErrorKind>;
@@ -213,5 +214,48 @@ fn a_cycle_through_a_join_that_has_no_turn_to_lend_is_found() {
         come_to_rest();
         ThreadPoolExecutor::break_deadlocks(&[&a, &b]);
         assert_eq!((finish(&a).completed, finish(&b).completed, errors.count()), (3, 1, 1));
+    });
+}
+
+/// Submits up to two tasks like itself to any pool, and joins, cancels or detaches each.
+fn wait_at_random(pools: &[ThreadPoolExecutor; 2], depth: u32) {
+    let submit = |_| {
+        let (inner, mut task) = (pools.clone(), pools[any_of(&[0, 1])].task());
+        if let Some(key) = any_of(&[None, None, Some("a"), Some("b")]) {
+            task = task.key(key);
+        }
+        task.submit(move || wait_at_random(&inner, depth - 1)).ok()
+    };
+    let children = if depth == 0 { 0 } else { any_of(&[1, 2]) };
+    for child in (0..children).filter_map(submit).collect::<Vec<_>>() {
+        match any_of(&["join", "join", "join", "cancel", "detach"]) {
+            "join" => assert!(matches!(outcome(child), Ok(()) | Err(WouldDeadlock | Interrupted))),
+            "cancel" => _ = child.cancel(),
+            _ => {}
+        }
+    }
+}
+
+#[test]
+fn any_waits_between_two_pools_end_in_progress_or_an_error() {
+    check_longer(2, || {
+        let pools = [(); 2].map(|()| {
+            let (core, max) = any_of(&[(1, 1), (1, 1), (1, 2), (2, 2)]);
+            let policy = any_of(&[RejectionPolicy::Block, RejectionPolicy::Block, RejectionPolicy::CallerRuns]);
+            let pool = builder(core, max, any_of(&[0, 1, 2])).rejection_policy(policy);
+            pool.max_queued_per_key(any_of(&[1, 2])).build().unwrap()
+        });
+        let (inner, is_idle) = (pools.clone(), |pool: &ThreadPoolExecutor| pool.running_tasks().is_empty());
+        pools[0].execute(move || wait_at_random(&inner, 3)).unwrap();
+        // Each round ends at least one wait.
+        for _ in 0..40 {
+            come_to_rest();
+            if pools.iter().all(is_idle) {
+                break;
+            }
+            ThreadPoolExecutor::break_deadlocks(&pools.each_ref());
+            advance(TICK);
+        }
+        pools.iter().for_each(|pool| _ = finish(pool));
     });
 }
