@@ -136,10 +136,11 @@ fn an_expired_closure_is_not_lost_to_a_cleanup_thread_that_is_leaving() {
         for expired in 1..=2 {
             let counted = drops.clone();
             pool.task().start_deadline(TICK).execute(owning(move || counted.add())).unwrap();
-            // The longer time also makes the thread that dropped the first closure give up.
+            // The longer time makes the thread that dropped the first closure give up.
             advance(any_of(&[TICK, TICK * 60]));
             come_to_rest();
             assert_eq!(drops.count(), expired);
+            advance(any_of(&[TICK, TICK * 60]));
         }
         drop(held);
         finish(&pool);

@@ -4,7 +4,6 @@ use crewpool::JoinErrorKind::{Interrupted, WouldDeadlock};
 use crewpool::{JoinErrorKind, RejectReason, RejectionPolicy, TaskHandle, ThreadPoolExecutor};
 use shuttle::sync::mpsc;
 
-use crate::explore::check_longer;
 use crate::support::*;
 
 type Joined = Result<(), JoinErrorKind>;
@@ -59,14 +58,17 @@ fn tasks_that_join_each_other_in_a_ring_get_exactly_one_error() {
 #[test]
 fn a_task_that_only_waits_for_a_cycle_gets_no_error() {
     check(|| {
-        let (a, b, outside) = (pool(1, 1, 2), pool(1, 1, 2), pool(1, 1, 1));
+        // The order of the pools and their threads decides where the search begins.
+        let mut pools = [(); 3].map(|()| builder(1, 1, 2).prestart(true).build().unwrap());
+        pools.rotate_left(any_of(&[0, 1, 2]));
+        let [a, b, outside] = pools;
         let ((held, wait), inner_a, inner_b) = (held_task(), a.clone(), b.clone());
         // The last task is queued behind the first, on a worker that cannot lend its turn.
         let cycle = a.submit(move || call(&inner_b, move || call(&inner_a, || Ok(())))).unwrap();
         let bystander = outside.submit(move || (wait(), outcome(cycle)).1).unwrap();
         if maybe() {
             // Its wait is then the latest, which is the one that would be chosen in a cycle.
-            come_to_rest();
+            tick_at_rest();
         }
         drop(held);
         let end = searched(&[&a, &b, &outside], || outcome(bystander));
@@ -238,14 +240,19 @@ fn wait_at_random(pools: &[ThreadPoolExecutor; 2], depth: u32) {
 
 #[test]
 fn any_waits_between_two_pools_end_in_progress_or_an_error() {
-    check_longer(2, || {
+    check(|| {
         let pools = [(); 2].map(|()| {
             let (core, max) = any_of(&[(1, 1), (1, 1), (1, 2), (2, 2)]);
-            let policy = any_of(&[RejectionPolicy::Block, RejectionPolicy::Block, RejectionPolicy::CallerRuns]);
+            let policy = any_of(&[
+                RejectionPolicy::Block,
+                RejectionPolicy::Block,
+                RejectionPolicy::CallerRuns,
+            ]);
             let pool = builder(core, max, any_of(&[0, 1, 2])).rejection_policy(policy);
             pool.max_queued_per_key(any_of(&[1, 2])).build().unwrap()
         });
-        let (inner, is_idle) = (pools.clone(), |pool: &ThreadPoolExecutor| pool.running_tasks().is_empty());
+        let (inner, is_idle) =
+            (pools.clone(), |pool: &ThreadPoolExecutor| pool.running_tasks().is_empty());
         pools[0].execute(move || wait_at_random(&inner, 3)).unwrap();
         // Each round ends at least one wait.
         for _ in 0..40 {

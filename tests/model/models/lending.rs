@@ -152,19 +152,41 @@ fn no_spare_starts_a_task_in_a_paused_pool() {
 #[test]
 fn a_worker_whose_wait_is_over_gets_the_next_turn() {
     check(|| {
-        let pool = builder(1, 1, 1).rejection_policy(RejectionPolicy::Block).build().unwrap();
-        let ((held, wait), inner, runs) = (held_task(), pool.clone(), Runs::default());
-        let seen = runs.clone();
-        let outer = pool.submit(move || {
-            inner.execute(wait).and(inner.execute(seen.task())).unwrap();
-            seen.count()
+        let pool = pool(2, 2, 4);
+        let (on_worker, (on_spare, ahead), inner) = (hold(&pool), held_task(), pool.clone());
+        let waiter = pool.submit(move || {
+            inner.task().key("key").execute(ahead).unwrap();
+            outcome(inner.task().key("key").start_deadline(TICK).submit(|| ()).unwrap())
         });
+        let waiter = waiter.unwrap();
+        // The joined task expires, while the one ahead of it keeps the turn that it was lent.
+        tick_at_rest();
         come_to_rest();
-        // The spare has the only turn. A second could go to the worker or to the queued task.
-        resize(&pool, 2, 2);
+        assert!(!waiter.is_finished());
+        let (queued, task) = held_task();
+        pool.execute(task).unwrap();
+        drop(on_worker);
+        assert_eq!(outcome(waiter), Ok(Err(JoinErrorKind::Expired)));
+        drop((on_spare, queued));
+        assert_eq!(finish(&pool).completed, 4);
+    });
+}
+
+#[test]
+fn a_join_that_finds_no_free_turn_waits_for_one() {
+    check(|| {
+        let (pool, runs) = (pool(2, 2, 4), Runs::default());
+        let (other, (held, wait), inner) = (hold(&pool), held_task(), pool.clone());
+        let child = runs.task();
+        let outer = pool.submit(move || (wait(), outcome(inner.submit(child).unwrap())).1);
         come_to_rest();
-        assert_eq!((outcome(outer.unwrap()), runs.count()), (Ok(0), 1));
+        // The other task now has the only turn.
+        resize(&pool, 1, 1);
         drop(held);
+        come_to_rest();
+        assert_eq!(runs.count(), 0);
+        drop(other);
+        assert_eq!(outcome(outer.unwrap()), Ok(Ok(())));
         assert_eq!(finish(&pool).completed, 3);
     });
 }
