@@ -12,11 +12,13 @@ use std::{env, fs, thread};
 use crewpool::ThreadPoolExecutor;
 use crewpool_stacks::Stack;
 
-const TASKS: u64 = 100_000_000;
+const MIN_TASKS: u64 = 100_000_000;
+/// Long enough for a slow leak to show.
+const MIN_TIME: Duration = Duration::from_secs(5);
 /// Long enough for the first scrapes and upkeeps to have taken their memory.
 const WARM_UP: Duration = Duration::from_secs(3);
 const MAX_CORE_SHARE: f64 = 0.02;
-const MAX_GROWTH_KIB: f64 = 512.0;
+const MAX_GROWTH_KIB: f64 = 256.0;
 const CHILD: &str = "CREWPOOL_COST_STACK";
 
 fn main() -> ExitCode {
@@ -71,16 +73,20 @@ fn measure(stack: Stack, is_scraped: bool) -> [f64; 3] {
 fn dispatch(stack: Stack) {
     println!("{}", stack.serve());
     let pool = ThreadPoolExecutor::fixed("measured", 2, 4096).unwrap();
-    let run = |tasks| (0..tasks).for_each(|_| pool.execute(|| ()).unwrap());
-    let began = Instant::now();
-    while began.elapsed() < WARM_UP {
-        run(100_000);
-    }
+    let run = |min_tasks, min_time| {
+        let (began, mut tasks) = (Instant::now(), 0);
+        while tasks < min_tasks || began.elapsed() < min_time {
+            (0..100_000).for_each(|_| pool.execute(|| ()).unwrap());
+            tasks += 100_000;
+        }
+        tasks
+    };
+    run(0, WARM_UP);
     let (began, cpu, memory) = (Instant::now(), background_seconds(), resident_kib());
-    run(TASKS);
+    let tasks = run(MIN_TASKS, MIN_TIME);
     let seconds = began.elapsed().as_secs_f64();
     let share = (background_seconds() - cpu) / seconds;
-    println!("{:?}", [TASKS as f64 / seconds, share, resident_kib() - memory]);
+    println!("{:?}", [tasks as f64 / seconds, share, resident_kib() - memory]);
     // A scrape may be under way.
     thread::sleep(Duration::from_secs(10));
 }
