@@ -28,7 +28,7 @@
 //! |---|---|---|
 //! | `prometheus` | yes | `MetricsEndpoint`, `install_recorder` and `with_buckets` |
 //! | `tower` | yes | `StatusPage` |
-//! | `config` | yes | `Pools`, `shutdown_signal`, and serde for [`PoolConfig`] |
+//! | `config` | yes | `Pools`, `shutdown_signal`, and serde for [`PoolConfig`] and [`Stats`] |
 //! | `tokio` | yes | a drop that never blocks a tokio runtime's only thread |
 //! | `macros` | no | `#[offload]` |
 //! | `metrics_0_24` | no | publishing to a recorder on `metrics` 0.24 |
@@ -67,7 +67,7 @@ pub use pools::*;
 pub use queue::{BlockingQueue, PutError, TakeError};
 pub use scheduler::WorkerThread;
 pub use stats::{
-    Dropped, Failed, PoolState, RejectReason, Rejections, RunningTask, Saturation, Stats,
+    Dropped, Durations, Failed, PoolState, RejectReason, Rejections, RunningTask, Saturation, Stats,
 };
 #[cfg(crewpool_model)]
 #[doc(hidden)]

@@ -39,12 +39,14 @@ const summary = [
 const capacity = [
   chart({
     title: 'Threads', width: 8, unit: 'short', whole: true,
-    shows: 'Threads running a task and threads alive, against the settings. The peak catches bursts between scrapes.',
+    shows: 'Threads running a task and threads alive, against the settings. The peak catches bursts between scrapes. ' +
+      'Spare threads stand in for workers that wait on the pool, and may take both past max.',
     bad: 'Active at max, or alive held at core while tasks queue.',
     action: 'At max, raise `max_threads`. Held at core, raise `core_threads` or set `eager_growth`.',
     lines: [
       { legend: 'active', expr: total('executor_active_threads'), color: 'green' },
       { legend: 'alive', expr: total('executor_pool_size_threads'), color: 'blue' },
+      { legend: 'spare', expr: total('executor_spare_threads'), color: 'purple' },
       { legend: 'peak active', expr: peak('executor_active_peak_threads'), color: 'green', guide: true },
       { legend: 'core', expr: size('executor_pool_core_threads'), color: 'text', guide: true },
       { legend: 'max', expr: size('executor_pool_max_threads'), color: 'red', guide: true },
@@ -101,14 +103,32 @@ const outcomes = [
   }),
   chart({
     title: 'Failed and cancelled', width: 8, unit: 'ops',
-    shows: 'Tasks that panicked or reported an error, and tasks cancelled before they started.',
+    shows: 'Tasks that panicked or reported an error, and tasks cancelled before they started or while they ran.',
     bad: 'Any panic, errors above their usual rate, or cancellations that rise with the wait.',
     action: 'The log names each failed task and its line. Rising cancellations mean that callers give up: shorten the wait.',
     lines: [
       { legend: 'panic', expr: `sum(${s.rate('executor_failed_tasks_total', 'cause="panic"')})`, color: 'red' },
       { legend: 'error', expr: `sum(${s.rate('executor_failed_tasks_total', 'cause="error"')})`, color: 'orange' },
       { legend: 'cancelled', expr: `sum(${s.dropped('reason="cancelled"')})`, color: 'blue' },
+      { legend: 'cancelled while running', expr: `sum(${s.rate('executor_cancelled_running_tasks_total')})`, color: 'purple' },
     ],
+  }),
+  chart({
+    title: 'Turned away and dropped, by task', width: 12, unit: 'ops', empty: 'None',
+    shows: 'For each task name, submissions that were refused or discarded, and accepted tasks that never ran.',
+    bad: 'Any task that must not be lost.',
+    action: 'Give that task a higher priority, or a pool of its own.',
+    lines: [
+      { legend: 'turned away: {{task}}', expr: split('task', tasks.rate('executor_task_rejections_total', 'policy=~"abort|discard"')) },
+      { legend: 'dropped: {{task}}', expr: split('task', tasks.rate('executor_task_drops_total')) },
+    ],
+  }),
+  chart({
+    title: 'Failures, by task', width: 12, unit: 'ops', empty: 'None',
+    shows: 'Panics and reported errors for each task name.',
+    bad: 'One name above its usual rate.',
+    action: 'The log gives its message and its line.',
+    lines: [{ legend: '{{task}}', expr: split('task', tasks.rate('executor_task_failures_total')) }],
   }),
 ];
 

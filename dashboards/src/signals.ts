@@ -87,7 +87,8 @@ export class Signals {
 
   /** Cancellations, when they are many. A few are tasks that were no longer wanted. */
   get givenUp(): string {
-    const cancelled = perPool(this.dropped('reason="cancelled"'));
+    const queued = perPool(this.dropped('reason="cancelled"'));
+    const cancelled = `(${queued} + ${this.rate('executor_cancelled_running_tasks_total')})`;
     return this.whileRunning(`${cancelled} > ${limits.cancelledShare} * ${this.accepted}`);
   }
 
@@ -117,7 +118,7 @@ export class Signals {
     return `${this.get('executor_queued_tasks')} / (${this.size('executor_queue_capacity_tasks')} > 0 < +Inf)`;
   }
 
-  /** Weighted by threads. Busy threads can exceed a `max_threads` that was just lowered. */
+  /** Weighted by threads. Spare threads, or a `max_threads` that was just lowered, can take it past 1. */
   utilisation(by: string): string {
     const busy = `sum by (${by}) (${this.get('executor_busy_threads')})`;
     return `clamp_max(${busy} / sum by (${by}) ${this.maxThreads}, 1)`;

@@ -13,7 +13,8 @@ const happens = (...rates: string[]) => anyOf(...rates.map((rate) => `${perPool(
 
 /** Fewer threads than allowed, because the queue has room: Java's best-known trap. */
 const queuesBelowMax = (s: Signals) =>
-  `${s.slowQueue} and ${s.highest('executor_pool_size_threads')} < ${s.get('executor_pool_max_threads')}` +
+  `${s.slowQueue} and ${s.highest('executor_pool_size_threads')} - ${s.highest('executor_spare_threads')}` +
+  ` < ${s.get('executor_pool_max_threads')}` +
   ` and ${s.get('executor_eager_growth')} == 0`;
 
 const mostlyWaitsForKeys = (s: Signals) =>

@@ -32,10 +32,11 @@ spec:
               over the last 5 minutes.
             runbook: docs/runbooks.md#crewpoolworklost
         - alert: CrewpoolCallersGiveUp
-          expr: (sum without (policy, reason, cause, result, state, task)
-            (rate(executor_dropped_tasks_total{reason="cancelled"}[5m])) > 0.25 *
-            rate(executor_accepted_tasks_total[5m]) and (sum without (policy, reason, cause, result, state,
-            task) (executor_state{state=~"running"}) > 0))
+          expr: ((sum without (policy, reason, cause, result, state, task)
+            (rate(executor_dropped_tasks_total{reason="cancelled"}[5m])) +
+            rate(executor_cancelled_running_tasks_total[5m])) > 0.25 * rate(executor_accepted_tasks_total[5m])
+            and (sum without (policy, reason, cause, result, state, task) (executor_state{state=~"running"}) >
+            0))
           for: 10m
           labels:
             severity: warning

@@ -20,6 +20,7 @@ tests:
       - { series: 'executor_rejected_tasks_total{name="mail", policy="abort", reason="saturated"}', values: 7x30 }
       - { series: 'executor_rejected_tasks_total{name="mail", policy="caller_runs", reason="saturated"}', values: 0+10x30 }
       - { series: 'executor_dropped_tasks_total{name="mail", reason="cancelled"}', values: 0+10x30 }
+      - { series: 'executor_cancelled_running_tasks_total{name="mail"}', values: 0+10x30 }
       - { series: 'executor_dropped_tasks_total{name="mail", reason="shutdown"}', values: 0x30 }
       - { series: 'executor_failed_tasks_total{name="mail", cause="error"}', values: 0+10x30 }
       - { series: 'executor_abandoned_tasks_total{name="mail"}', values: 0x30 }
@@ -247,12 +248,13 @@ tests:
           - { labels: '{alertname="CrewpoolAbandonedAtShutdown"}', value: 1 }
           - { labels: '{alertname="CrewpoolReloadFailed"}', value: 1 }
 
-  - name: callers time out, and nearly every task is cancelled in the queue
+  - name: callers time out, some while their task waits and some while it runs
     interval: 1m
     input_series:
       - *running
       - { series: 'executor_accepted_tasks_total{name="mail"}', values: 0+1000x30 }
-      - { series: 'executor_dropped_tasks_total{name="mail", reason="cancelled"}', values: 0+999x30 }
+      - { series: 'executor_dropped_tasks_total{name="mail", reason="cancelled"}', values: 0+200x30 }
+      - { series: 'executor_cancelled_running_tasks_total{name="mail"}', values: 0+200x30 }
     promql_expr_test:
       - { expr: *firing, eval_time: 9m, exp_samples: [] }
       - { expr: *firing, eval_time: 12m, exp_samples: [{ labels: '{alertname="CrewpoolCallersGiveUp"}', value: 1 }] }

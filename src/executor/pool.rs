@@ -52,11 +52,11 @@ struct Owner {
 }
 
 /// Publishes a pool's final counts. Telemetry then lets go of it, so its hooks are dropped at once.
-struct LastPublish(Arc<str>);
+struct LastPublish(Option<Arc<Scheduler>>);
 
 impl Drop for LastPublish {
     fn drop(&mut self) {
-        telemetry::publish_pool(&self.0);
+        self.0.take().into_iter().for_each(telemetry::release_pool);
     }
 }
 
@@ -103,7 +103,7 @@ impl ThreadPoolExecutor {
         process::register(&scheduler);
         telemetry::register(&scheduler);
         scheduler.prestart();
-        let _last_publish = LastPublish(scheduler.name().clone());
+        let _last_publish = LastPublish(Some(scheduler.clone()));
         Self(Arc::new(Owner { scheduler, handler, is_closed: false.into(), _last_publish }))
     }
 

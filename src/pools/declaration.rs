@@ -105,7 +105,7 @@ impl Declarations {
         check_pool_count(self.entries.len()).map_err(PoolsError::new)?;
         let check = |Entry { name, draft, close_after, origins }| {
             let (config, origin) = (draft.finish(), origins.join(" and "));
-            config.validate(&name).map_err(|error| PoolsError::at(&origin, error))?;
+            config.validate(&name).map_err(|error| PoolsError::caused(&origin, error))?;
             Ok(Declaration { name, config, close_after, origin })
         };
         self.entries.into_iter().map(check).collect()

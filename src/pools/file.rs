@@ -6,26 +6,32 @@ use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
+use super::error::PoolsError;
+
 pub(super) const MAX_FILE_BYTES: usize = 1 << 20;
 
 /// The file's text: UTF-8, or UTF-16 if a byte-order mark says so.
-pub(super) fn read(path: &Path) -> Result<String, String> {
-    let unreadable = |error| format!("cannot be read: {error}");
+pub(super) fn read(path: &Path) -> Result<String, PoolsError> {
+    let unreadable = |error| PoolsError::caused("cannot be read", error);
     // Opening a FIFO, or reading a device, may wait for ever.
     if !fs::metadata(path).map_err(unreadable)?.is_file() {
-        return Err("is not a regular file; give the path of one, or of a link to one".to_owned());
+        return Err(PoolsError::new(
+            "is not a regular file; give the path of one, or of a link to one",
+        ));
     }
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
         .map_err(unreadable)?;
     if bytes.len() > MAX_FILE_BYTES {
-        return Err("is larger than the limit of 1 MiB; check that it is the right file".to_owned());
+        return Err(PoolsError::new(
+            "is larger than the limit of 1 MiB; check that it is the right file",
+        ));
     }
     let decoder =
         DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(&bytes[..]);
     io::read_to_string(decoder)
         .ok()
         .filter(|text| !text.contains('\0'))
-        .ok_or_else(|| "is not UTF-8 text; save it as UTF-8".to_owned())
+        .ok_or_else(|| PoolsError::new("is not UTF-8 text; save it as UTF-8"))
 }

@@ -99,5 +99,5 @@ impl Set {
 }
 
 fn blame(declaration: &Declaration, error: &ConfigError) -> PoolsError {
-    PoolsError::at(&declaration.origin, error)
+    PoolsError::caused(&declaration.origin, error.clone())
 }

@@ -19,7 +19,7 @@ pub(super) enum Layer {
 }
 
 /// What each file held at one moment, or why it could not be read.
-pub(super) type Contents = Vec<Result<String, String>>;
+pub(super) type Contents = Vec<Result<String, PoolsError>>;
 
 #[derive(Debug, Default)]
 pub(super) struct Sources {
@@ -84,8 +84,8 @@ impl Sources {
             let (origin, pools) = match layer {
                 Layer::File { path, shown_as } => {
                     let text = files.next().expect("`read` gives an entry for each file");
-                    let text = text.as_deref().map_err(String::clone);
-                    (shown_as.as_str(), text.and_then(|text| Format::of(path)?.pools(text)))
+                    let text = text.as_deref().map_err(|error| error.clone().within(shown_as))?;
+                    (shown_as.as_str(), Format::of(path).and_then(|format| format.pools(text)))
                 }
                 Layer::Text(format, text) => (IN_CODE, format.pools(text)),
                 Layer::Pool(name, config) => {

@@ -27,7 +27,9 @@ pub(super) fn start(set: &Arc<Set>) -> Result<(), PoolsError> {
         thread::Builder::new()
             .name("crewpool-reload".to_owned())
             .spawn(move || watch(&set, &stop))
-            .map_err(|error| PoolsError::at("cannot start the thread that watches files", error))?;
+            .map_err(|error| {
+                PoolsError::caused("cannot start the thread that watches files", error)
+            })?;
         *watcher = Some(keep_watching);
     }
     Ok(())

@@ -42,9 +42,19 @@ impl Scheduler {
         *(if applied { &mut counters.reloads_applied } else { &mut counters.reloads_failed }) += 1;
     }
 
-    /// Drops the task if it is still queued.
+    /// Drops the task if it is still queued, and counts it if it is running.
     pub fn cancel(&self, id: TaskId) {
-        self.update(|pool| pool.drop_queued(id, JoinErrorKind::Cancelled));
+        self.update(|pool| {
+            let queued = pool.state.backlog.len();
+            pool.drop_queued(id, JoinErrorKind::Cancelled);
+            let state = &mut *pool.state;
+            if state.backlog.len() == queued
+                && let Some(task) = state.workers.tasks_mut().find(|task| task.id == id)
+            {
+                let is_first = !std::mem::replace(&mut task.is_cancelled, true);
+                state.counters.cancelled_running += u64::from(is_first);
+            }
+        });
     }
 
     pub fn pause(&self) {

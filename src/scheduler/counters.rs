@@ -1,8 +1,10 @@
 //! What a pool has counted and timed since it was built.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
-use crate::stats::{Dropped, Failed, Rejections, Saturation, Timings, Window};
+use crate::stats::{
+    AppliedPolicy, RejectReason, Rejections, Saturation, Setbacks, Timings, Window,
+};
 use crate::task::{FailureCause, JoinErrorKind, Label};
 
 /// A lasting overload leaves one snapshot, and one summary of each kind, in this time.
@@ -11,9 +13,9 @@ const SATURATIONS_KEPT: usize = 5;
 
 /// The totals that are not on the path of a task that succeeds. They have no invariant to keep.
 pub(super) struct Counters {
-    pub rejected: Rejections,
-    pub dropped: Dropped,
-    pub failed: Failed,
+    pub setbacks: Setbacks,
+    pub setbacks_by_label: BTreeMap<Label, Setbacks>,
+    pub cancelled_running: u64,
     pub abandoned: u64,
     pub threads_started: u64,
     pub spawn_failures: u64,
@@ -30,9 +32,9 @@ pub(super) struct Counters {
 impl Counters {
     pub fn new(now: u64) -> Self {
         Self {
-            rejected: Rejections::default(),
-            dropped: Dropped::default(),
-            failed: Failed::default(),
+            setbacks: Setbacks::default(),
+            setbacks_by_label: BTreeMap::new(),
+            cancelled_running: 0,
             abandoned: 0,
             threads_started: 0,
             spawn_failures: 0,
@@ -46,20 +48,29 @@ impl Counters {
         }
     }
 
-    pub fn count_dropped(&mut self, reason: JoinErrorKind) {
-        *match reason {
-            JoinErrorKind::Cancelled => &mut self.dropped.cancelled,
-            JoinErrorKind::Evicted => &mut self.dropped.evicted,
-            JoinErrorKind::Expired => &mut self.dropped.expired,
-            _ => &mut self.dropped.shutdown,
-        } += 1;
+    fn count(&mut self, label: Label, add: impl Fn(&mut Setbacks)) {
+        add(&mut self.setbacks);
+        add(self.setbacks_by_label.entry(label).or_default());
     }
 
-    pub fn count_failed(&mut self, cause: FailureCause) {
-        match cause {
-            FailureCause::Panic => self.failed.panicked += 1,
-            FailureCause::Error => self.failed.errored += 1,
-        }
+    pub fn count_rejected(&mut self, label: Label, applied: AppliedPolicy, reason: RejectReason) {
+        self.count(label, |counts| counts.rejected.count(applied, reason));
+    }
+
+    pub fn count_dropped(&mut self, label: Label, reason: JoinErrorKind) {
+        self.count(label, |Setbacks { dropped, .. }| match reason {
+            JoinErrorKind::Cancelled => dropped.cancelled += 1,
+            JoinErrorKind::Evicted => dropped.evicted += 1,
+            JoinErrorKind::Expired => dropped.expired += 1,
+            _ => dropped.shutdown += 1,
+        });
+    }
+
+    pub fn count_failed(&mut self, label: Label, cause: FailureCause) {
+        self.count(label, |Setbacks { failed, .. }| match cause {
+            FailureCause::Panic => failed.panicked += 1,
+            FailureCause::Error => failed.errored += 1,
+        });
     }
 
     /// Returns whether to log it: the first, second, fourth and so on keep a lasting failure short.
@@ -87,9 +98,9 @@ impl Counters {
     /// If a summary of the rejections is due, the totals at the last one and now.
     pub fn take_summary(&mut self, now: u64, is_last: bool) -> Option<(Rejections, Rejections)> {
         let (before, due) = self.logged;
-        (self.rejected != before && (is_last || now >= due)).then(|| {
-            self.logged = (self.rejected, now + REPORT_EVERY_NANOS);
-            (before, self.rejected)
+        (self.setbacks.rejected != before && (is_last || now >= due)).then(|| {
+            self.logged = (self.setbacks.rejected, now + REPORT_EVERY_NANOS);
+            (before, self.setbacks.rejected)
         })
     }
 }
@@ -104,7 +115,7 @@ pub(super) struct TaskTiming {
 /// The timings of every finished task, by label. Workers add theirs in batches, under a lock of its own.
 #[derive(Default)]
 pub(super) struct Histograms {
-    by_label: Vec<Option<(Label, Box<Timings>)>>,
+    by_label: Vec<Option<Box<Timings>>>,
     completed: u64,
     busy_nanos: u128,
 }
@@ -126,7 +137,7 @@ impl Histograms {
         if self.by_label.len() <= label.index() {
             self.by_label.resize(label.index() + 1, None);
         }
-        &mut self.by_label[label.index()].get_or_insert_with(|| (label, Box::default())).1
+        self.by_label[label.index()].get_or_insert_default()
     }
 
     pub fn completed(&self) -> u64 {
@@ -137,7 +148,13 @@ impl Histograms {
         self.busy_nanos
     }
 
-    pub fn by_label(&self) -> impl Iterator<Item = (Label, &Timings)> {
-        self.by_label.iter().flatten().map(|(label, timings)| (*label, &**timings))
+    pub fn of(&self, label: Label) -> Timings {
+        self.by_label.get(label.index()).and_then(Option::as_deref).cloned().unwrap_or_default()
+    }
+
+    pub fn total(&self) -> Timings {
+        let mut total = Timings::default();
+        self.by_label.iter().flatten().for_each(|timings| total.add(timings));
+        total
     }
 }

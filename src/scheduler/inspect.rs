@@ -9,7 +9,9 @@ use super::locked::Locked;
 use super::shared::Scheduler;
 use super::workers::{Role, Running, Slot, Startup};
 use crate::config::PoolConfig;
-use crate::stats::{PoolState, RunningTask, Sample, Saturation, Snapshot, Stats};
+use crate::stats::{
+    Durations, PoolState, RunningTask, Sample, Saturation, Snapshot, Stats, TaskTotals,
+};
 use crate::sync::MutexGuard;
 use crate::task::Priority;
 
@@ -43,10 +45,13 @@ impl Scheduler {
         let mut pool = self.lock();
         let histograms = gather_timings(self, &mut pool);
         let stats = stats(&pool, &histograms);
+        let setbacks = pool.state.counters.setbacks_by_label.clone();
         drop(pool);
-        let timings =
-            histograms.by_label().map(|(label, of)| (self.names.label_value(label), of.clone()));
-        Snapshot { stats, timings: timings.collect() }
+        let tasks = self.names.labels().map(|label| {
+            let setbacks = setbacks.get(&label).copied().unwrap_or_default();
+            (self.names.label_value(label), TaskTotals { timings: histograms.of(label), setbacks })
+        });
+        Snapshot { stats, tasks: tasks.collect() }
     }
 
     /// Oldest first.
@@ -142,6 +147,7 @@ fn stats(pool: &Locked<'_>, histograms: &Histograms) -> Stats {
     let oldest_queued =
         Priority::ASCENDING.into_iter().filter_map(|level| backlog.oldest_at(level, idle));
     let oldest_running = visible_tasks(pool).map(|(_, task)| task.started).min();
+    let timings = histograms.total();
     Stats {
         state: state.lifecycle,
         threads,
@@ -165,14 +171,17 @@ fn stats(pool: &Locked<'_>, histograms: &Histograms) -> Stats {
         busy_threads: counters.window.busy_threads(&sample),
         accepted: pool.inbox.accepted() - provisional as u64,
         completed: histograms.completed(),
-        rejected: counters.rejected,
-        dropped: counters.dropped,
-        failed: counters.failed,
+        rejected: counters.setbacks.rejected,
+        dropped: counters.setbacks.dropped,
+        failed: counters.setbacks.failed,
+        cancelled_running: counters.cancelled_running,
         abandoned: counters.abandoned,
         threads_started: counters.threads_started,
         spawn_failures: counters.spawn_failures,
         reconfigurations: counters.reconfigurations,
         reloads_applied: counters.reloads_applied,
         reloads_failed: counters.reloads_failed,
+        wait: Durations(timings.wait),
+        run: Durations(timings.run),
     }
 }

@@ -171,7 +171,7 @@ impl State {
 
     /// Counts a task that is not accepted, and describes the pool for its error.
     pub fn refuse(&mut self, job: Job, applied: AppliedPolicy, reason: RejectReason) -> Refusal {
-        self.counters.rejected.count(applied, reason);
+        self.counters.count_rejected(job.label, applied, reason);
         Refusal {
             job,
             reason,
@@ -218,7 +218,7 @@ impl Locked<'_> {
         accept: impl FnOnce(&mut Self, Job) -> TaskId,
     ) -> Option<TaskId> {
         let Submitter { job, reason, reply } = self.state.remove_submitter(ticket)?;
-        self.state.counters.rejected.count(AppliedPolicy::Block, reason);
+        self.state.counters.count_rejected(job.label, AppliedPolicy::Block, reason);
         let id = accept(self, job);
         self.effects.wakeups.add(reply.fill(Ok(id)));
         Some(id)
@@ -237,7 +237,7 @@ impl Locked<'_> {
         let tasks = self.state.backlog.drain();
         for (id, job) in &tasks {
             self.state.timers.remove(job.deadline, Timer::Task(*id));
-            self.state.counters.count_dropped(JoinErrorKind::ShutDown);
+            self.state.counters.count_dropped(job.label, JoinErrorKind::ShutDown);
             self.effects.wakeups.add(job.fail(JoinErrorKind::ShutDown));
         }
         tasks.into_iter().map(|(_, job)| job).collect()
@@ -246,7 +246,7 @@ impl Locked<'_> {
     /// Counts the task, resolves its handle, and gives its closure one owner: the thread that
     /// cancelled or evicted it, or else the cleanup thread. Termination waits for either.
     fn drop_unrun(&mut self, job: Job, reason: JoinErrorKind) {
-        self.state.counters.count_dropped(reason);
+        self.state.counters.count_dropped(job.label, reason);
         self.effects.wakeups.add(job.fail(reason));
         self.state.unfinished += 1;
         match reason {

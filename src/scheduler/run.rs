@@ -7,7 +7,7 @@ use super::shared::Scheduler;
 use super::workers::SlotIndex;
 use crate::sync::{contain, dispose, run_within};
 use crate::task::{
-    Fault, Job, PoolScope, Promised, RESOLVED, TaskFailure, TaskId, TaskInfo, TaskScope,
+    Fault, Job, Label, PoolScope, Promised, RESOLVED, TaskFailure, TaskId, TaskInfo, TaskScope,
 };
 
 /// Every task runs here, on whichever thread, and nothing unwinds out of it.
@@ -27,7 +27,7 @@ pub(super) fn run(
             Some(hook) => run_within(|task| hook(&describe(), task), || job.work.run(&describe)),
             None => job.work.run(&describe),
         };
-        fault.inspect(|fault| note_fault(scheduler, fault, &describe))
+        fault.inspect(|fault| note_fault(scheduler, job.label, fault, &describe))
     };
     match job.context {
         None => drop(task()),
@@ -68,8 +68,8 @@ fn run_nested(scheduler: &Scheduler, job: Job) -> Option<Arc<dyn Promised>> {
 }
 
 #[cold]
-fn note_fault(scheduler: &Scheduler, fault: &Fault, describe: &dyn Fn() -> TaskInfo) {
-    scheduler.lock_state().counters.count_failed(fault.cause);
+fn note_fault(scheduler: &Scheduler, label: Label, fault: &Fault, describe: &dyn Fn() -> TaskInfo) {
+    scheduler.lock_state().counters.count_failed(label, fault.cause);
     if !fault.held_by_handle {
         let failure =
             TaskFailure { task: describe(), cause: fault.cause, message: fault.message.clone() };

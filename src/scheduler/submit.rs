@@ -156,7 +156,11 @@ fn decide(
         return decide_without_room(scheduler, pool, job, reason, attempt);
     }
     if std::mem::take(&mut attempt.has_waited) {
-        pool.state.counters.rejected.count(AppliedPolicy::Block, RejectReason::Saturated);
+        pool.state.counters.count_rejected(
+            job.label,
+            AppliedPolicy::Block,
+            RejectReason::Saturated,
+        );
     }
     if is_late {
         return Decision::Done(Admission::Accepted(pool.accept_expired(job)));
@@ -197,18 +201,18 @@ fn decide_without_room(
             Decision::Done(Admission::ForHandler(state.refuse(job, applied, reason)))
         }
         AppliedPolicy::DiscardOldest if let Some(victim) = victim(pool, &job, reason) => {
-            pool.state.counters.rejected.count(applied, reason);
+            pool.state.counters.count_rejected(job.label, applied, reason);
             pool.drop_queued(victim, JoinErrorKind::Evicted);
             Decision::Done(Admission::Accepted(pool.enqueue(job)))
         }
         AppliedPolicy::Discard | AppliedPolicy::DiscardOldest => {
-            pool.state.counters.rejected.count(AppliedPolicy::Discard, reason);
+            pool.state.counters.count_rejected(job.label, AppliedPolicy::Discard, reason);
             Decision::Discard(job)
         }
         AppliedPolicy::CallerRuns if may_run_here(scheduler, pool, &job) => {
             let (id, state) = (pool.inbox.next_id(pool.now), &mut *pool.state);
             let slot = state.workers.add_this_thread(Role::Caller);
-            state.counters.rejected.count(applied, reason);
+            state.counters.count_rejected(job.label, applied, reason);
             state.unfinished += 1;
             job.key.inspect(|&key| state.backlog.hold_key(key, id));
             state.workers.start(slot, id, &job, pool.now);

@@ -64,6 +64,7 @@ pub(super) struct Running {
     pub trace_id: Option<NonZeroU128>,
     pub is_reported_stuck: bool,
     pub is_abandoned: bool,
+    pub is_cancelled: bool,
 }
 
 impl Running {
@@ -79,6 +80,7 @@ impl Running {
             trace_id: job.context.as_ref().and_then(|context| context.trace_id()),
             is_reported_stuck: false,
             is_abandoned: false,
+            is_cancelled: false,
         }
     }
 }

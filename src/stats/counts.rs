@@ -87,6 +87,23 @@ impl Rejections {
         self.0[applied as usize][reason as usize] += 1;
     }
 
+    /// Each count under the name of its method.
+    pub(super) fn by_outcome(&self) -> [(&'static str, u64); POLICY_LABELS.len()] {
+        [
+            ("refused", self.refused()),
+            ("ran_on_caller", self.ran_on_caller()),
+            ("discarded", self.discarded()),
+            ("displaced_another", self.displaced_another()),
+            ("waited", self.waited()),
+            ("handled", self.handled()),
+        ]
+    }
+
+    /// Each `policy` label and its count.
+    pub(crate) fn by_policy(&self) -> impl Iterator<Item = (&'static str, u64)> {
+        POLICY_LABELS.into_iter().zip(self.0.map(|counts| counts.iter().sum()))
+    }
+
     /// The `policy` label, `reason` label and count of each pair that can occur.
     pub(crate) fn by_label(&self) -> impl Iterator<Item = (&'static str, &'static str, u64)> {
         POLICY_LABELS.into_iter().zip(self.0).enumerate().flat_map(|(applied, (policy, counts))| {
@@ -103,19 +120,17 @@ impl Rejections {
 
 impl fmt::Debug for Rejections {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Rejections")
-            .field("refused", &self.refused())
-            .field("ran_on_caller", &self.ran_on_caller())
-            .field("discarded", &self.discarded())
-            .field("displaced_another", &self.displaced_another())
-            .field("waited", &self.waited())
-            .field("handled", &self.handled())
+        let mut fields = f.debug_struct("Rejections");
+        self.by_outcome()
+            .iter()
+            .fold(&mut fields, |fields, (name, n)| fields.field(name, n))
             .finish()
     }
 }
 
 /// Tasks that were accepted and never ran.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "config", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Dropped {
     /// Cancelled through their handle.
@@ -137,6 +152,7 @@ impl Dropped {
 
 /// Tasks that failed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "config", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Failed {
     /// Those that panicked.
@@ -150,4 +166,12 @@ impl Failed {
     pub fn total(&self) -> u64 {
         self.panicked + self.errored
     }
+}
+
+/// The counts that are kept both for a pool and for each task name.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Setbacks {
+    pub rejected: Rejections,
+    pub dropped: Dropped,
+    pub failed: Failed,
 }

@@ -4,12 +4,16 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::counts::{Dropped, Failed, Rejections};
+use super::counts::{Dropped, Failed, Rejections, Setbacks};
+use super::durations::Durations;
 use super::histogram::Timings;
+#[cfg(feature = "config")]
+use super::serialization::seconds;
 use crate::config::QueueCapacity;
 
 /// Where a pool is in its life. Apart from pausing and resuming, it only moves down this list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "config", derive(serde::Serialize), serde(rename_all = "snake_case"))]
 #[non_exhaustive]
 pub enum PoolState {
     /// Accepts and runs tasks.
@@ -49,7 +53,8 @@ impl fmt::Display for PoolState {
 
 /// A pool's numbers, all read at the same instant. The metrics come from the same reading.
 ///
-/// At rest, `accepted == completed + dropped.total() + queued + active`.
+/// At rest, `accepted == completed + dropped.total() + queued + active`. With the `config` feature it
+/// implements `Serialize`.
 ///
 /// ```
 /// let pool = crewpool::ThreadPoolExecutor::builder("mail").build()?;
@@ -59,6 +64,7 @@ impl fmt::Display for PoolState {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "config", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Stats {
     /// Where the pool is in its life.
@@ -94,8 +100,16 @@ pub struct Stats {
     pub eager_growth: bool,
 
     /// How long the oldest queued task has waited.
+    #[cfg_attr(
+        feature = "config",
+        serde(rename = "oldest_queued_seconds", serialize_with = "seconds")
+    )]
     pub oldest_queued: Duration,
     /// How long the oldest running task has run.
+    #[cfg_attr(
+        feature = "config",
+        serde(rename = "longest_running_seconds", serialize_with = "seconds")
+    )]
     pub longest_running: Duration,
     /// The most tasks queued in the last minute: exact up to 64, and within 2% above that.
     pub peak_queued: usize,
@@ -114,6 +128,8 @@ pub struct Stats {
     pub dropped: Dropped,
     /// Tasks that failed, wherever they ran, by cause.
     pub failed: Failed,
+    /// Tasks that were cancelled through their handle while they ran. They also count as completed.
+    pub cancelled_running: u64,
     /// Tasks still running when `close` ran out of time.
     pub abandoned: u64,
     /// Threads started.
@@ -126,6 +142,11 @@ pub struct Stats {
     pub reloads_applied: u64,
     /// Reloads of the pool's configuration file that were refused.
     pub reloads_failed: u64,
+
+    /// How long the completed tasks waited to start.
+    pub wait: Durations,
+    /// How long the completed tasks ran.
+    pub run: Durations,
 }
 
 impl Stats {
@@ -139,6 +160,12 @@ impl Stats {
 #[derive(Clone, Debug)]
 pub(crate) struct Snapshot {
     pub stats: Stats,
-    /// Every finished task since the pool was built, by `task` label.
-    pub timings: Vec<(Arc<str>, Timings)>,
+    /// For each `task` label that has been used, since the pool was built.
+    pub tasks: Vec<(Arc<str>, TaskTotals)>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct TaskTotals {
+    pub timings: Timings,
+    pub setbacks: Setbacks,
 }

@@ -1,8 +1,8 @@
 //! A pool's task names, capped so that they can be label values.
 
 use std::hash::BuildHasher;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxBuildHasher;
@@ -31,11 +31,16 @@ impl Label {
 pub(crate) struct TaskNames {
     slots: [OnceLock<Arc<str>>; SLOTS],
     used: AtomicUsize,
+    has_others: AtomicBool,
 }
 
 impl TaskNames {
     pub fn new() -> Self {
-        Self { slots: [const { OnceLock::new() }; SLOTS], used: AtomicUsize::new(0) }
+        Self {
+            slots: [const { OnceLock::new() }; SLOTS],
+            used: AtomicUsize::new(0),
+            has_others: false.into(),
+        }
     }
 
     pub fn label(&self, name: &str) -> Label {
@@ -52,7 +57,18 @@ impl TaskNames {
                 return Label(index as u8 + Label::FIRST_SLOT);
             }
         }
+        if !self.has_others.load(Relaxed) {
+            self.has_others.store(true, Relaxed);
+        }
         Label::OTHER
+    }
+
+    /// The label of unnamed tasks, and every one that has been given out.
+    pub fn labels(&self) -> impl Iterator<Item = Label> {
+        let named = (0..SLOTS).map(|index| Label(index as u8 + Label::FIRST_SLOT));
+        let others = self.has_others.load(Relaxed).then_some(Label::OTHER);
+        let named = named.filter(|&label| self.name(label).is_some());
+        [Label::default()].into_iter().chain(others).chain(named)
     }
 
     /// Whether the slot is now filled, by this name or by a racing one.

@@ -2,7 +2,7 @@
 //!
 //! Each series also carries `name`, the pool's name.
 
-use crate::stats::{Histogram, PoolState, Stats, Timings};
+use crate::stats::{Dropped, Failed, Histogram, PoolState, Setbacks, Stats, Timings};
 
 /// A label's name and value.
 pub(super) type Label = (&'static str, &'static str);
@@ -19,6 +19,8 @@ pub(crate) struct Metric {
 pub(super) enum Source {
     Gauge(Merge, fn(&Stats, Emit<'_, f64>)),
     Counter(fn(&Stats, Emit<'_, u64>)),
+    /// Has a `task` label.
+    TaskCounter(fn(&Setbacks, Emit<'_, u64>)),
     /// Has a `task` label.
     Histogram(fn(&Timings) -> &Histogram),
 }
@@ -45,7 +47,7 @@ impl Metric {
     pub fn kind(&self) -> Kind {
         match self.source {
             Source::Gauge(..) => Kind::Gauge,
-            Source::Counter(_) => Kind::Counter,
+            Source::Counter(_) | Source::TaskCounter(_) => Kind::Counter,
             Source::Histogram(_) => Kind::Histogram,
         }
     }
@@ -56,6 +58,18 @@ fn capacity(stats: &Stats) -> f64 {
     stats.queue_capacity.limit().map_or(f64::INFINITY, |limit| limit as f64)
 }
 
+fn by_cause(failed: Failed, emit: Emit<'_, u64>) {
+    emit(&[("cause", "panic")], failed.panicked);
+    emit(&[("cause", "error")], failed.errored);
+}
+
+fn by_reason(dropped: Dropped, emit: Emit<'_, u64>) {
+    emit(&[("reason", "cancelled")], dropped.cancelled);
+    emit(&[("reason", "evicted")], dropped.evicted);
+    emit(&[("reason", "expired")], dropped.expired);
+    emit(&[("reason", "shutdown")], dropped.shutdown);
+}
+
 pub(crate) static METRICS: &[Metric] = &[
     Metric {
         name: "executor_active_threads",
@@ -64,8 +78,13 @@ pub(crate) static METRICS: &[Metric] = &[
     },
     Metric {
         name: "executor_pool_size_threads",
-        help: "Threads alive.",
+        help: "Threads alive, spare ones included.",
         source: Source::Gauge(Merge::Sum, |s, emit| emit(&[], s.threads as f64)),
+    },
+    Metric {
+        name: "executor_spare_threads",
+        help: "Threads alive that stand in for workers that wait on the pool.",
+        source: Source::Gauge(Merge::Sum, |s, emit| emit(&[], s.spare_threads as f64)),
     },
     Metric {
         name: "executor_pool_core_threads",
@@ -192,20 +211,34 @@ pub(crate) static METRICS: &[Metric] = &[
     Metric {
         name: "executor_failed_tasks_total",
         help: "Tasks that panicked or returned a reported error, wherever they ran.",
-        source: Source::Counter(|s, emit| {
-            emit(&[("cause", "panic")], s.failed.panicked);
-            emit(&[("cause", "error")], s.failed.errored);
-        }),
+        source: Source::Counter(|s, emit| by_cause(s.failed, emit)),
     },
     Metric {
         name: "executor_dropped_tasks_total",
         help: "Tasks that were accepted and never ran.",
-        source: Source::Counter(|s, emit| {
-            emit(&[("reason", "cancelled")], s.dropped.cancelled);
-            emit(&[("reason", "evicted")], s.dropped.evicted);
-            emit(&[("reason", "expired")], s.dropped.expired);
-            emit(&[("reason", "shutdown")], s.dropped.shutdown);
+        source: Source::Counter(|s, emit| by_reason(s.dropped, emit)),
+    },
+    Metric {
+        name: "executor_task_rejections_total",
+        help: "Submissions that met a full or closed pool, by task name.",
+        source: Source::TaskCounter(|task, emit| {
+            task.rejected.by_policy().for_each(|(policy, n)| emit(&[("policy", policy)], n));
         }),
+    },
+    Metric {
+        name: "executor_task_failures_total",
+        help: "Tasks that panicked or returned a reported error, by task name.",
+        source: Source::TaskCounter(|task, emit| by_cause(task.failed, emit)),
+    },
+    Metric {
+        name: "executor_task_drops_total",
+        help: "Tasks that were accepted and never ran, by task name.",
+        source: Source::TaskCounter(|task, emit| by_reason(task.dropped, emit)),
+    },
+    Metric {
+        name: "executor_cancelled_running_tasks_total",
+        help: "Tasks that were cancelled while they ran.",
+        source: Source::Counter(|s, emit| emit(&[], s.cancelled_running)),
     },
     Metric {
         name: "executor_abandoned_tasks_total",

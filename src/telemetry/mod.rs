@@ -18,7 +18,7 @@ mod text;
 pub(crate) use facade::install_and_bypass;
 pub use families::histogram_buckets;
 pub use publisher::publish_metrics;
-pub(crate) use publisher::{publish_pool, register};
+pub(crate) use publisher::{publish_pool, register, release_pool};
 #[cfg(feature = "tower")]
 pub(crate) use registry::live_pools;
 pub use text::render_metrics;

@@ -55,6 +55,11 @@ impl Pool {
         self.scheduler.strong_count() == 0
     }
 
+    pub fn is(&self, scheduler: &Arc<Scheduler>) -> bool {
+        self.scheduler.as_ptr() == Arc::as_ptr(scheduler)
+    }
+
+    #[cfg(feature = "tower")]
     pub fn upgrade(&self) -> Option<Arc<Scheduler>> {
         self.scheduler.upgrade()
     }

@@ -12,8 +12,8 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::facade::FACADES;
 use super::registry::{self, Group};
+use crate::log::emit;
 use crate::scheduler::Scheduler;
-use crate::sync::contain;
 
 const PERIOD: Duration = Duration::from_secs(1);
 /// Unchanged series are sent again this often, for recorders that expire what is not set.
@@ -59,6 +59,14 @@ pub(crate) fn register(pool: &Arc<Scheduler>) {
 /// Publishes a closed pool's counts, and lets go of it if nothing else holds it.
 pub(crate) fn publish_pool(name: &str) {
     publish(name, Group::retire_finished);
+}
+
+/// Like `publish_pool`, for the user's last hold on a pool. It may have refused tasks since it closed.
+pub(crate) fn release_pool(pool: Arc<Scheduler>) {
+    let name = pool.name().clone();
+    registry::group(&name).inspect(|group| group.note_final_counts(&pool));
+    drop(pool);
+    publish_pool(&name);
 }
 
 fn publish(name: &str, tidy: fn(&Group)) {
@@ -113,7 +121,7 @@ fn request(group: Group) {
     if !requests.has_thread {
         if let Err(error) = thread::Builder::new().name("crewpool-metrics".into()).spawn(serve) {
             drop(requests);
-            contain(|| {
+            emit(move || {
                 tracing::error!(target: "crewpool", %error, "could not start the metrics thread; the next pool that is built or closed tries again");
             });
             return;

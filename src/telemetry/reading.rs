@@ -7,7 +7,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::catalogue::{Label, METRICS, Merge, Metric, Source};
-use crate::stats::{Histogram, PoolState, Snapshot, Stats, Timings};
+use crate::stats::{Histogram, PoolState, Snapshot, Stats};
 use crate::task::{MAX_TASK_NAMES, OTHER_TASKS, UNNAMED_TASKS};
 
 /// Tells a series from the others of its pool name.
@@ -104,9 +104,7 @@ impl Totals {
 }
 
 fn add_counts(values: &mut Values, tasks: &mut BTreeSet<Arc<str>>, pool: &Snapshot) {
-    // The series of unnamed tasks exist, at zero, before the first task.
-    let unnamed = (UNNAMED_TASKS.into(), Timings::default());
-    let by_task = pool.timings.iter().chain([&unnamed]);
+    let by_task = pool.tasks.iter();
     let by_task = Vec::from_iter(by_task.map(|(task, counts)| (task_label(tasks, task), counts)));
 
     for (metric, Metric { source, .. }) in METRICS.iter().enumerate() {
@@ -119,8 +117,11 @@ fn add_counts(values: &mut Values, tasks: &mut BTreeSet<Arc<str>>, pool: &Snapsh
             Source::Counter(read) => {
                 read(&pool.stats, &mut |labels, count| add(labels, None, Value::Counter(count)));
             }
+            Source::TaskCounter(read) => by_task.iter().for_each(|(task, counts)| {
+                read(&counts.setbacks, &mut |labels, n| add(labels, Some(task), Value::Counter(n)));
+            }),
             Source::Histogram(read) => by_task.iter().for_each(|(task, counts)| {
-                add(&[], Some(task), Value::Histogram(read(counts).clone().into()));
+                add(&[], Some(task), Value::Histogram(read(&counts.timings).clone().into()));
             }),
         }
     }

@@ -95,6 +95,7 @@ pub(super) fn read_for_this_thread() -> Vec<Reading> {
 }
 
 /// By name, then by age. A terminated pool is listed for as long as anyone holds it.
+#[cfg(feature = "tower")]
 pub(crate) fn live_pools() -> Vec<Arc<Scheduler>> {
     let mut pools = Vec::new();
     for group in groups() {
@@ -122,6 +123,14 @@ impl Group {
                 pools.iter_mut().map(|member| member.pool.snapshot(borrowed)),
             ))
         })
+    }
+
+    pub fn note_final_counts(&self, of: &Arc<Scheduler>) {
+        self.locked(|Members { pools, .. }, borrowed| {
+            if let Some(member) = pools.iter_mut().rfind(|member| member.pool.is(of)) {
+                member.pool.release_if_terminated(borrowed);
+            }
+        });
     }
 
     /// Lets go of the terminated pools, and keeps only the counts of those that are then gone.

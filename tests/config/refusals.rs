@@ -129,3 +129,17 @@ fn a_builder_refuses_what_cannot_work() {
     }
     assert_mentions(from_toml(MAIL_TOML).watch().unwrap_err(), &["no file"]);
 }
+
+#[test]
+fn an_error_keeps_its_source() {
+    use std::error::Error;
+
+    let folder = tempfile::tempdir().unwrap();
+    let missing = Pools::from_file(folder.path().join("absent.toml")).unwrap_err();
+    let cause = missing.source().unwrap().downcast_ref::<std::io::Error>();
+    assert_eq!(cause.unwrap().kind(), std::io::ErrorKind::NotFound);
+
+    let invalid = Pools::builder().toml("[pools.a]\nmax_threads = 0").build().unwrap_err();
+    let cause = invalid.source().unwrap().downcast_ref::<crewpool::ConfigError>();
+    assert_eq!(cause.unwrap().key(), "max_threads");
+}

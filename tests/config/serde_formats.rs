@@ -74,3 +74,21 @@ fn nested_settings_follow_the_rules_of_files() {
     assert_mentions(read(json!({ "max_thread": 3 })).unwrap_err(), &[r#"key "max_thread""#]);
     assert_mentions(read(json!({ "keep_alive": 60 })).unwrap_err(), &["keep_alive", r#""60s""#]);
 }
+
+#[test]
+fn stats_serialise_with_their_timings() {
+    let pool = crate::support::one_thread("io", 3).build().unwrap();
+    assert!(serde_json::to_value(pool.stats()).unwrap()["run"]["p99_seconds"].is_null());
+    assert!(toml::to_string(&pool.stats()).unwrap().contains("[wait]\ncount = 0"));
+    pool.submit(|| std::thread::sleep(crate::support::MOMENT)).unwrap().join().unwrap();
+    pool.close();
+    assert!(pool.execute(|| ()).is_err());
+
+    let json = serde_json::to_value(pool.stats()).unwrap();
+    assert_eq!(json["state"], "terminated");
+    assert_eq!(json["queue_capacity"], 3);
+    assert_eq!(json["oldest_queued_seconds"], 0.0);
+    assert_eq!([&json["rejected"]["refused"], &json["wait"]["count"], &json["completed"]], [1; 3]);
+    assert_eq!([&json["dropped"]["expired"], &json["failed"]["panicked"]], [0; 2]);
+    assert!(json["run"]["p99_seconds"].as_f64().unwrap() > 0.019, "{json}");
+}

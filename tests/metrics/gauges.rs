@@ -170,3 +170,20 @@ fn a_failed_spawn_is_counted() {
         );
     });
 }
+
+#[test]
+fn spare_threads_are_shown_and_keep_utilisation_within_one() {
+    own_process(|| {
+        let pool = one_thread("io", 1).build().unwrap();
+        let (held, task) = crate::support::Held::task();
+        let _outer = crate::support::from_task(&pool, |own| own.submit(task).unwrap().join());
+        held.wait_until_started();
+        eventually("the spare is confirmed", || pool.stats().threads == 2);
+        let scrape = Scrape::parse(&crewpool::render_metrics());
+        scrape.expect(
+            "io",
+            &[("spare_threads", 1), ("pool_size_threads", 2), ("pool_max_threads", 1)],
+        );
+        assert!(scrape.sum("executor_utilization_ratio", &[]) <= 1.0);
+    });
+}

@@ -13,6 +13,7 @@ mod scrape;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod by_task;
 mod counting;
 mod gauges;
 mod histograms;

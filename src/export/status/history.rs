@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::stats::{Histogram, Snapshot, Stats, Timings};
+use crate::stats::{Durations, Stats};
 
 /// One a second.
 const POINTS: usize = 120;
@@ -20,7 +20,8 @@ struct Totals {
     at: Duration,
     /// Completed, failed, rejected and dropped.
     counts: [u64; 4],
-    timings: Timings,
+    wait: Durations,
+    run: Durations,
 }
 
 struct Point {
@@ -38,7 +39,7 @@ struct Point {
 }
 
 /// In seconds, of the tasks that finished since the point before.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy)]
 struct Latency {
     mean: f64,
     /// The mean of the bucket that holds the 95th percentile.
@@ -46,25 +47,23 @@ struct Latency {
 }
 
 impl Totals {
-    fn new(at: Duration, Snapshot { stats, timings: by_task }: &Snapshot) -> Self {
-        let mut timings = Timings::default();
-        by_task.iter().for_each(|(_, task)| timings.add(task));
+    fn new(at: Duration, stats: &Stats) -> Self {
         let counts =
             [stats.completed, stats.failed.total(), stats.rejected.total(), stats.dropped.total()];
-        Self { at, counts, timings }
+        Self { at, counts, wait: stats.wait.clone(), run: stats.run.clone() }
     }
 }
 
 impl History {
-    pub fn new(at: Duration, snapshot: &Snapshot) -> Self {
-        Self { latest: Totals::new(at, snapshot), points: VecDeque::new() }
+    pub fn new(at: Duration, stats: &Stats) -> Self {
+        Self { latest: Totals::new(at, stats), points: VecDeque::new() }
     }
 
-    pub fn push(&mut self, at: Duration, snapshot: &Snapshot) {
-        let before = std::mem::replace(&mut self.latest, Totals::new(at, snapshot));
+    pub fn push(&mut self, at: Duration, stats: &Stats) {
+        let before = std::mem::replace(&mut self.latest, Totals::new(at, stats));
         let (now, seconds) = (&self.latest, (at - before.at).as_secs_f64());
         let Stats { threads, active, core_threads, max_threads, queued, queue_capacity, .. } =
-            snapshot.stats;
+            *stats;
         if self.points.len() == POINTS {
             self.points.pop_front();
         }
@@ -79,8 +78,8 @@ impl History {
             rates: std::array::from_fn(|i| {
                 now.counts[i].saturating_sub(before.counts[i]) as f64 / seconds
             }),
-            wait: Latency::between(&before.timings.wait, &now.timings.wait),
-            run: Latency::between(&before.timings.run, &now.timings.run),
+            wait: Latency::between(&before.wait, &now.wait),
+            run: Latency::between(&before.run, &now.run),
         });
     }
 
@@ -118,38 +117,8 @@ impl Point {
 }
 
 impl Latency {
-    fn between(before: &Histogram, now: &Histogram) -> Option<Self> {
-        let added = now.buckets.iter().zip(&before.buckets).map(|(now, before)| {
-            (
-                now.count.saturating_sub(before.count),
-                now.nanos.saturating_sub(before.nanos) as f64 / 1e9,
-            )
-        });
-        let (count, seconds) =
-            added.clone().fold((0, 0.0), |sum, bucket| (sum.0 + bucket.0, sum.1 + bucket.1));
-        let mut slower = 0;
-        let (p95_count, p95_seconds) = added.rev().find(|bucket| {
-            slower += bucket.0;
-            slower > count / 20
-        })?;
-        Some(Self { mean: seconds / count as f64, p95: p95_seconds / p95_count as f64 })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn latency_covers_only_the_tasks_since_the_point_before() {
-        let mut before = Histogram::default();
-        before.record(100_000_000_000);
-        assert_eq!(Latency::between(&before, &before), None);
-
-        let mut now = before.clone();
-        for (count, seconds) in [(90, 1), (5, 4), (5, 20)] {
-            (0..count).for_each(|_| now.record(seconds * 1_000_000_000));
-        }
-        assert_eq!(Latency::between(&before, &now), Some(Latency { mean: 2.1, p95: 4.0 }));
+    fn between(before: &Durations, now: &Durations) -> Option<Self> {
+        let added = now.since(before);
+        Some(Self { mean: added.mean()?.as_secs_f64(), p95: added.quantile(0.95)?.as_secs_f64() })
     }
 }

@@ -5,7 +5,7 @@
  * @typedef {"accepted" | "completed" | "rejected" | "dropped" | "failed"} Count
  * @typedef {Level | "queue_capacity" | `${Exclude<Count, "accepted">}_per_second` | `${"wait" | "run"}_${"mean" | "p95"}_seconds`} Field
  * @typedef {Record<Field, number | null> & {uptime_ms: number}} Point
- * @typedef {Record<Level | Count | "peak_queued" | "oldest_queued_seconds" | "blocked_submitters" | "stuck" | "utilization", number>
+ * @typedef {Record<Level | Count | "spare_threads" | "peak_queued" | "oldest_queued_seconds" | "blocked_submitters" | "stuck" | "utilization", number>
  *   & {state: string, queue_capacity: number | null}} Stats
  * @typedef {{name: string | null, location: string, age_seconds: number, thread: string, trace_id: string | null}} Task
  * @typedef {{seconds_ago: number, threads: number, queued: number, call_sites: (Task & {tasks: number})[]}} Saturation
@@ -144,7 +144,8 @@ function drawNumbers(stats) {
   /** @type {(label: string, count: number, color: string) => HTMLElement} */
   const trouble = (label, count, color) => number(label, whole(count), "", count > 0 ? color : "");
   return [
-    number("Threads", whole(stats.threads), `of ${whole(stats.max_threads)}`),
+    number("Threads", whole(stats.threads - stats.spare_threads),
+      `of ${whole(stats.max_threads)}${stats.spare_threads > 0 ? `, and ${whole(stats.spare_threads)} spare` : ""}`),
     number("Active", whole(stats.active)),
     number("Queued", whole(stats.queued), stats.queue_capacity === null ? "unbounded" : `of ${compact(stats.queue_capacity)}`),
     number("Oldest queued", duration(stats.oldest_queued_seconds)),

@@ -50,7 +50,7 @@ impl Status {
     pub fn sample(&self) {
         self.each_pool(|pool, watched, is_new| {
             if !is_new {
-                watched.history.push(self.started.elapsed(), &pool.snapshot());
+                watched.history.push(self.started.elapsed(), &pool.stats());
             }
         });
     }
@@ -81,7 +81,7 @@ impl Status {
                 "id": watched.id,
                 "name": cut(pool.name()),
                 "settings": settings,
-                "stats": stats_json(&pool.snapshot().stats),
+                "stats": stats_json(&pool.stats()),
                 "running": running.collect::<Value>(),
                 "last_saturation": pool.saturations().last().map(saturation_json),
                 "history": watched.history.to_json(after),
@@ -106,7 +106,7 @@ impl Status {
             let is_new = found.is_none();
             let mut entry = found.unwrap_or_else(|| {
                 watched.ever += 1;
-                let history = History::new(self.started.elapsed(), &pool.snapshot());
+                let history = History::new(self.started.elapsed(), &pool.stats());
                 WatchedPool { id: watched.ever, pool: Arc::downgrade(&pool), history }
             });
             visit(&pool, &mut entry, is_new);
@@ -129,6 +129,7 @@ fn stats_json(stats: &Stats) -> Value {
     json!({
         "state": stats.state.as_str(),
         "threads": stats.threads,
+        "spare_threads": stats.spare_threads,
         "active": stats.active,
         "core_threads": stats.core_threads,
         "max_threads": stats.max_threads,

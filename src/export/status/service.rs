@@ -16,7 +16,7 @@ use http_body_util::Full;
 use tower_service::Service;
 
 use super::report::Status;
-use crate::sync::contain;
+use crate::log::emit;
 
 const PAGE: &str = concat!(
     include_str!("page.html"),
@@ -53,7 +53,7 @@ impl StatusPage {
         let sampled = Arc::downgrade(&status);
         let sampler = thread::Builder::new().name("crewpool-status".into());
         if let Err(error) = sampler.spawn(move || sample_while_in_use(&sampled)) {
-            contain(|| {
+            emit(move || {
                 tracing::error!(target: "crewpool", %error, "could not start the status page's thread, so its charts stay empty");
             });
         }

@@ -23,6 +23,8 @@ const QUICK_RUN: RangeInclusive<f64> = 0.059..=0.1;
 pub const HEADLINES: &[(&str, &str, RangeInclusive<f64>)] = &[
     ("Utilisation", "steady", about(0.5)),
     ("Utilisation", "stuck", about(0.25)),
+    // The worker that waits is held too.
+    ("Utilisation", "nested", about(0.5)),
     ("Utilisation", "idle", exactly(0.0)),
     ("Throughput", "steady", about(40.0)),
     ("Queue fill", "paused", exactly(0.6)),
@@ -34,6 +36,7 @@ pub const HEADLINES: &[(&str, &str, RangeInclusive<f64>)] = &[
     // Five refusals a second. As many tasks are cancelled, which in a paused pool is no loss.
     ("Work lost", "forgotten", about(5.0)),
     ("Work lost", "impatient", about(10.0)),
+    ("Work lost", "timing-out", about(5.0)),
     ("Work lost", "caller-runs", exactly(0.0)),
     ("Work lost", "blocking", exactly(0.0)),
     ("Stuck tasks", "stuck", exactly(1.0)),
@@ -48,6 +51,7 @@ pub const READINGS: &[Reading] = &[
     ("Threads", "active", "stuck", exactly(1.0)),
     ("Threads", "alive", "stuck", exactly(3.0)),
     ("Threads", "peak active", "stuck", exactly(2.0)),
+    ("Threads", "spare", "nested", exactly(1.0)),
     ("Threads", "core", "queue-first", exactly(1.0)),
     ("Threads", "max", "queue-first", exactly(8.0)),
     ("Queue", "depth", "paused", exactly(6.0)),
@@ -70,6 +74,10 @@ pub const READINGS: &[Reading] = &[
     ("Failed and cancelled", "panic", "flaky", about(2.0)),
     ("Failed and cancelled", "error", "flaky", about(4.0)),
     ("Failed and cancelled", "cancelled", "forgotten", about(5.0)),
+    ("Failed and cancelled", "cancelled while running", "timing-out", about(5.0)),
+    ("Turned away and dropped, by task", "turned away: (unnamed)", "discarding", about(8.0)),
+    ("Turned away and dropped, by task", "dropped: (unnamed)", "evicting", about(8.0)),
+    ("Failures, by task", "parse", "flaky", about(4.0)),
     // 20 tasks a second of 300 ms need 6 threads, or 9 at 70%.
     ("Threads needed and allowed", "needed", "overloaded", about(6.0)),
     ("Threads needed and allowed", "needed", "evicting", about(5.0)),
@@ -138,6 +146,7 @@ pub const STATUSES: &[(&str, &str)] = &[
     ("evicting", "Losing work: raise max_threads"),
     ("expiring", "Tasks expire: raise core_threads"),
     ("impatient", "Callers give up: shorten the wait"),
+    ("timing-out", "Callers give up: shorten the wait"),
     ("hot-key", "Hot key: raise max_queued_per_key"),
     ("batch", "Lost at shutdown: drain for longer"),
     ("closed", "Closed but in use: close it later"),
@@ -153,6 +162,7 @@ pub const STATUSES: &[(&str, &str)] = &[
     ("draining", "Draining"),
     ("stopping", "Draining"),
     ("steady", "OK"),
+    ("nested", "OK"),
     ("uneven", "OK"),
     ("tuned", "OK"),
     ("idle", "OK"),

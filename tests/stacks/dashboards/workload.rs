@@ -122,6 +122,11 @@ fn healthy(kind: &str) -> ThreadPoolExecutor {
         let _ = pools.reload();
     });
 
+    // Its one worker joins a task, which a spare thread runs.
+    let nested = pool("nested", 1, 10).max_threads(4).stuck_task_threshold(None).build().unwrap();
+    let own = nested.clone();
+    nested.execute(move || own.submit(work(FOREVER)).unwrap().join().unwrap()).unwrap();
+
     pool("idle", 2, 0).unbounded_queue().build().unwrap()
 }
 
@@ -141,6 +146,11 @@ fn overloaded() {
     // Each caller gives up while the one thread is still busy.
     let impatient = holding(pool("impatient", 1, 10), 1, FOREVER);
     every(100, move || drop(impatient.task().cancel_on_drop().submit(work(1))));
+    let timing_out = pool("timing-out", 2, 10).build().unwrap();
+    every(200, move || {
+        let _handle = timing_out.task().cancel_on_drop().submit(|| crewpool::sleep(Duration::MAX));
+        work(100)();
+    });
     let keyed = pool("hot-key", 4, 100).max_queued_per_key(5).build().unwrap();
     every(100, move || drop(keyed.task().key("alice").execute(work(500))));
 }
@@ -161,7 +171,7 @@ fn broken() -> ThreadPoolExecutor {
         flaky.execute(|| panic::resume_unwind(Box::new("on purpose"))).unwrap();
         for result in [Ok(()), Err(io::Error::other("on purpose")), Err(io::Error::other("again"))]
         {
-            flaky.task().report_errors().execute(move || result).unwrap();
+            flaky.task().name("parse").report_errors().execute(move || result).unwrap();
         }
     });
 
