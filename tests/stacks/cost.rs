@@ -1,7 +1,7 @@
 //! What each metrics stack costs while a pool dispatches empty tasks at full speed. Needs Linux.
 //!
-//! `cargo bench -p crewpool-stacks -- [STACK..]` runs each stack twice: scraped every second, and
-//! never. It fails if one takes 2% of a core, or if its memory grows.
+//! `cargo bench -p crewpool-stacks --bench cost -- [STACK..]` runs each stack twice: scraped every
+//! second, and never. It fails if one takes 2% of a core, or if its memory grows.
 
 use std::io::{BufRead, BufReader};
 use std::process::{Command, ExitCode, Stdio};

@@ -46,7 +46,7 @@ impl Instance {
 
 impl Drop for Instance {
     fn drop(&mut self) {
-        // This closes its input, which ends it.
+        let _ = self.process.kill();
         let _ = self.process.wait();
     }
 }
@@ -57,8 +57,8 @@ pub fn run_if_this_is_an_instance() {
     let _pools = (healthy(&kind), overloaded(), slow(), broken(), paused(), closing());
     println!("{ANNOUNCEMENT}{address}");
     let _ = io::stdin().read_to_end(&mut Vec::new());
-    // Some of the pools would never finish closing.
-    process::exit(0);
+    // The test has gone without killing this process. An exit would wait for the pools to drain.
+    process::abort();
 }
 
 fn pool(name: &str, threads: usize, queue: usize) -> ExecutorBuilder {
@@ -69,13 +69,15 @@ fn work(millis: u64) -> impl FnOnce() + Send + 'static {
     move || thread::sleep(Duration::from_millis(millis))
 }
 
-/// Keeps to the clock, so that a late step does not lower the rate.
+/// Keeps to the clock, so that a late step does not lower the rate. After a long stall of the machine
+/// it starts afresh, since catching up would overload the healthy pools.
 fn every(millis: u32, mut step: impl FnMut() + Send + 'static) {
-    let (start, period) = (Instant::now(), Duration::from_millis(millis.into()));
+    let (mut due, period) = (Instant::now(), Duration::from_millis(millis.into()));
     thread::spawn(move || {
-        for count in 1.. {
+        loop {
             step();
-            thread::sleep((start + period * count).saturating_duration_since(Instant::now()));
+            due = if due.elapsed().as_secs() > 0 { Instant::now() } else { due } + period;
+            thread::sleep(due.saturating_duration_since(Instant::now()));
         }
     });
 }
