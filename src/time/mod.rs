@@ -3,6 +3,8 @@
 #[cfg(not(crewpool_model))]
 mod clock;
 mod limit;
+#[cfg(test)]
+mod tests;
 
 #[cfg(not(crewpool_model))]
 pub(crate) use clock::{now, timestamp};
