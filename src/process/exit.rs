@@ -1,19 +1,21 @@
 //! Drains every pool that still has work when `main` returns or `exit` is called.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, mpsc};
 use std::thread;
 use std::time::Duration;
 
 use super::registry;
 use crate::log;
 use crate::scheduler::{Closing, DrainLimit, Scheduler, leave_pool_at_exit};
-use crate::stats::{PoolState, Stats};
+use crate::stats::Stats;
 use crate::sync::contain;
-use crate::task::JoinErrorKind;
+use crate::task::{Job, JoinErrorKind};
 
-/// How many times work may pass from one busy pool to another. Without a bound, two pools that
-/// feed each other would keep the process alive.
-const MAX_ROUNDS: usize = 4;
+/// The most times that work may pass from one pool to another. Without a bound, pools that feed each
+/// other or build new ones would keep the process alive.
+const MAX_ROUNDS: usize = 32;
+/// How long the destructors of the tasks that never started may take, all together.
+const MAX_DISCARD: Duration = Duration::from_secs(1);
 const POLL: Duration = Duration::from_millis(2);
 
 /// The process that set the handler. A forked child inherits the handler, but none of the threads.
@@ -36,57 +38,82 @@ extern "C" fn at_exit() {
         return;
     }
     contain(|| {
-        let pools = registry::pools();
-        pools.iter().for_each(|pool| leave_pool_at_exit(pool));
+        registry::pools().iter().for_each(|pool| leave_pool_at_exit(pool));
         // This thread's thread-locals are gone, and the user's code may need them.
-        let drain = thread::Builder::new().name("crewpool-exit".into()).spawn(move || drain(pools));
-        drain.map_or_else(|_| self::drain(registry::pools()), |thread| _ = thread.join());
+        exit_thread().spawn(drain).map_or_else(|_| drain(), |thread| _ = thread.join());
     });
 }
 
-/// A pool, and how long to wait for it, from when it was first seen to have work.
-struct Exiting {
-    pool: Arc<Scheduler>,
-    limit: Option<DrainLimit>,
+fn exit_thread() -> thread::Builder {
+    thread::Builder::new().name("crewpool-exit".into())
 }
 
-fn drain(pools: Vec<Arc<Scheduler>>) {
-    let mut pools: Vec<_> = pools.into_iter().map(|pool| Exiting { pool, limit: None }).collect();
-    // Busy pools stay open at first, since their tasks may be about to submit to one another.
-    for _ in 0..MAX_ROUNDS {
-        let mut busy = with_work(&mut pools);
-        busy.retain(|(pool, _)| pool.config().wait_for_tasks);
-        if busy.len() > 1 {
-            finish_accepted_tasks(busy);
+/// A pool that has had work, and how long to wait for it from then.
+struct Exiting {
+    pool: Arc<Scheduler>,
+    limit: DrainLimit,
+    is_closed: bool,
+}
+
+fn drain() {
+    let (mut pools, mut unstarted) = (Vec::new(), Vec::new());
+    for round in 0.. {
+        if round < MAX_ROUNDS {
+            add_pools_with_work(&mut pools);
         }
-    }
-    // A pool that closes can still give work to one that was idle.
-    loop {
-        let begin = |(pool, limit): (_, &mut DrainLimit)| (pool, Closing::begin(pool, *limit));
-        let closing: Vec<_> = with_work(&mut pools).into_iter().map(begin).collect();
-        if closing.is_empty() {
+        // A line of pools needs a round for each.
+        let may_stay_open = round < MAX_ROUNDS.min(pools.len() + 2);
+        let mut busy =
+            Vec::from_iter(pools.iter_mut().filter(|it| !it.is_closed && it.pool.has_work()));
+        if busy.is_empty() {
             break;
         }
-        for (pool, closing) in closing {
-            closing
-                .finish(pool)
-                .unstarted
-                .into_iter()
-                .for_each(|job| job.discard(JoinErrorKind::ShutDown));
+        // Busy pools stay open at first, since their tasks may be about to submit to one another.
+        let draining =
+            Vec::from_iter(busy.iter_mut().filter_map(|Exiting { pool, limit, .. }| {
+                (pool.config().wait_for_tasks && !limit.has_passed(pool))
+                    .then_some((&**pool, limit))
+            }));
+        if may_stay_open && draining.len() > 1 {
+            finish_accepted_tasks(draining);
+            continue;
+        }
+        let closing = Vec::from_iter(busy.iter().map(|it| Closing::begin(&it.pool, it.limit)));
+        for (exiting, closing) in busy.into_iter().zip(closing) {
+            exiting.is_closed = true;
+            unstarted.extend(closing.finish(&exiting.pool).unstarted);
         }
     }
-    pools.iter().for_each(|exiting| exiting.pool.log_summaries(true));
+    discard(unstarted);
+    registry::pools().iter().for_each(|pool| pool.log_summaries(true));
     log::flush();
 }
 
-/// Leaves out a pool that has already been told to stop: whoever did that has given up on its tasks.
-fn with_work(pools: &mut [Exiting]) -> Vec<(&Scheduler, &mut DrainLimit)> {
-    let busy =
-        pools.iter_mut().filter(|it| it.pool.state() < PoolState::Stopping && it.pool.has_work());
-    busy.map(|Exiting { pool, limit }| {
-        (&**pool, limit.get_or_insert_with(|| DrainLimit::for_ending(pool)))
-    })
-    .collect()
+/// A draining task can give work to a pool that was idle, or that did not exist yet.
+///
+/// Leaves out a pool whose tasks were abandoned: its `close` has already waited as long as it may.
+fn add_pools_with_work(known: &mut Vec<Exiting>) {
+    for pool in registry::pools() {
+        if pool.has_work()
+            && pool.stats().abandoned == 0
+            && !known.iter().any(|it| Arc::ptr_eq(&it.pool, &pool))
+        {
+            known.push(Exiting { limit: DrainLimit::for_ending(&pool), pool, is_closed: false });
+        }
+    }
+}
+
+/// On another thread, so that a destructor or a log writer that blocks cannot keep the process alive.
+fn discard(unstarted: Vec<Job>) {
+    if unstarted.is_empty() {
+        return;
+    }
+    let (done, is_done) = mpsc::channel::<()>();
+    let _ = exit_thread().spawn(move || {
+        unstarted.into_iter().for_each(|job| job.discard(JoinErrorKind::ShutDown));
+        drop(done);
+    });
+    let _ = is_done.recv_timeout(MAX_DISCARD);
 }
 
 /// Waits until each pool has ended as many tasks as it has accepted so far, or its limit has passed.

@@ -11,9 +11,9 @@ use crate::child::{Ended, each_program, pairs};
 use crate::fixtures::{A_WHILE, Gate, LogPipe, Reports};
 use crate::support::*;
 
-const EXIT_CODE: i32 = 3;
+pub const EXIT_CODE: i32 = 3;
 /// What the harness exits with after a failed test.
-const PANICKED: i32 = 101;
+pub const PANICKED: i32 = 101;
 
 #[derive(Clone, Copy, Debug)]
 enum Ending {
@@ -36,24 +36,24 @@ impl Ending {
 }
 
 /// Nothing will drop this pool, as with one in a static.
-fn leaked(pool: crewpool::ExecutorBuilder) -> &'static ThreadPoolExecutor {
+pub fn leaked(pool: crewpool::ExecutorBuilder) -> &'static ThreadPoolExecutor {
     Box::leak(Box::new(pool.build().unwrap()))
 }
 
-fn send_mail() {
+pub fn send_mail() {
     thread::sleep(MOMENT);
     println!("mail sent");
 }
 
 #[track_caller]
-fn assert_sent(program: &Ended, code: i32, mails: usize) {
+pub fn assert_sent(program: &Ended, code: i32, mails: usize) {
     program.assert_code(code);
     assert_eq!(program.stdout.matches("mail sent").count(), mails, "tasks that ran");
     assert_eq!(program.stderr, "");
 }
 
 /// Starts a task named `poller` that runs until it is asked to stop, and then says so.
-fn start_polling(pool: &ThreadPoolExecutor) -> mpsc::Receiver<()> {
+pub fn start_polling(pool: &ThreadPoolExecutor) -> mpsc::Receiver<()> {
     let (signal, signals) = mpsc::channel();
     let poll = move || {
         signal.send(()).unwrap();

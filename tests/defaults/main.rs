@@ -5,6 +5,7 @@
 mod cancellation;
 mod child;
 mod cycles;
+mod endings;
 mod exit;
 mod fixtures;
 #[path = "../support/heap.rs"]
