@@ -85,7 +85,12 @@ impl Owner {
             DropWait::AsConfigured | DropWait::Never => begin_closing(scheduler),
         };
         if wait == DropWait::Never {
-            return closing.leave_running();
+            if scheduler.config().await_termination_timeout.is_none() {
+                return closing.leave_running();
+            }
+            // Some thread has to stop the tasks at the limit.
+            let scheduler = scheduler.clone();
+            return drop(off_thread("crewpool-close", move || finish_closing(&scheduler, closing)));
         }
         drop(ShutdownReport::new(scheduler, closing.finish(scheduler)));
         log::flush();

@@ -5,8 +5,8 @@ use std::{process, thread};
 
 use crewpool::ThreadPoolExecutor;
 
-use crate::child::each_program;
-use crate::exit::{EXIT_CODE, assert_sent, leaked, send_mail};
+use crate::child::{alone, each_program};
+use crate::exit::{EXIT_CODE, assert_sent, leaked, send_mail, start_polling};
 use crate::fixtures::{A_WHILE, FOREVER, Gate};
 use crate::support::*;
 
@@ -137,4 +137,15 @@ fn a_hook_that_calls_exit_lets_the_other_tasks_finish() {
         },
         |_, program| assert_sent(program, EXIT_CODE, 10),
     );
+}
+
+#[cfg(feature = "tokio")]
+#[test]
+fn a_drop_that_does_not_wait_still_stops_tasks_at_the_timeout() {
+    alone(|| {
+        let pool = one_thread("test", 4).await_termination_timeout(MOMENT).build().unwrap();
+        let stopped = start_polling(&pool);
+        on_a_current_thread_runtime(|| drop(pool));
+        stopped.recv_timeout(PATIENCE).expect("the task is asked to stop");
+    });
 }
