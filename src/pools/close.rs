@@ -1,6 +1,7 @@
 //! Closes a set: side by side, except that a pool waits for those that feed it.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 use std::{fmt, mem};
 
@@ -38,14 +39,24 @@ impl Set {
             drop(self.close_async());
             return PoolsReport { terminated: false, pools: Vec::new(), waited: Duration::ZERO };
         }
+        self.has_closer.store(true, Relaxed);
         self.close_pools(&mut self.has_closed.lock())
     }
 
     pub(super) fn close_async(
         self: &Arc<Self>,
     ) -> impl Future<Output = PoolsReport> + Send + use<> {
+        self.has_closer.store(true, Relaxed);
         let set = Arc::clone(self);
         off_thread(CLOSING_THREAD, move || set.close_pools(&mut set.has_closed.lock()))
+    }
+
+    /// A close on another thread may have no limit, so a panicking thread does not wait behind it.
+    pub(super) fn drop_wait(&self) -> DropWait {
+        match DropWait::on_this_thread() {
+            DropWait::WhileTasksFinish if self.has_closer.load(Relaxed) => DropWait::Never,
+            wait => wait,
+        }
     }
 
     /// Closes, but never waits a second time for a pool that has run out its limit.
@@ -81,7 +92,7 @@ impl Set {
     pub(super) fn release(self: &Arc<Self>) {
         self.seal();
         let set = Arc::clone(self);
-        let wait = DropWait::on_this_thread();
+        let wait = self.drop_wait();
         let release = move |wait| {
             // A reload or a close in progress holds handles, so ours would not be the last.
             let _quiet = (set.last_read.lock(), set.has_closed.lock());

@@ -80,7 +80,7 @@ impl Deref for InstalledPools {
 
 impl Drop for InstalledPools {
     fn drop(&mut self) {
-        let wait = DropWait::on_this_thread();
+        let wait = self.pools.set.drop_wait();
         if wait != DropWait::Never {
             return close_and_uninstall(&self.pools, wait);
         }

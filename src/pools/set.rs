@@ -1,5 +1,6 @@
 //! The state that a set's handles and background threads share.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::mpsc;
 
 use parking_lot::{Mutex, RwLock};
@@ -20,6 +21,8 @@ pub(super) struct Set {
     pub(super) watcher: Mutex<Option<mpsc::Sender<()>>>,
     /// Whether a close has finished. Held for the whole of one.
     pub(super) has_closed: Mutex<bool>,
+    /// Whether `close` or `close_async` has been called.
+    pub(super) has_closer: AtomicBool,
 }
 
 impl Set {
@@ -32,6 +35,7 @@ impl Set {
             last_read: Mutex::new(files),
             watcher: Mutex::default(),
             has_closed: Mutex::default(),
+            has_closer: AtomicBool::new(false),
         }
     }
 

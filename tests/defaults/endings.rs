@@ -5,8 +5,8 @@ use std::{process, thread};
 
 use crewpool::ThreadPoolExecutor;
 
-use crate::child::{alone, each_program};
-use crate::exit::{EXIT_CODE, assert_sent, leaked, send_mail, start_polling};
+use crate::child::each_program;
+use crate::exit::{EXIT_CODE, assert_sent, leaked, send_mail};
 use crate::fixtures::{A_WHILE, FOREVER, Gate};
 use crate::support::*;
 
@@ -142,10 +142,30 @@ fn a_hook_that_calls_exit_lets_the_other_tasks_finish() {
 #[cfg(feature = "tokio")]
 #[test]
 fn a_drop_that_does_not_wait_still_stops_tasks_at_the_timeout() {
-    alone(|| {
+    crate::child::alone(|| {
         let pool = one_thread("test", 4).await_termination_timeout(MOMENT).build().unwrap();
-        let stopped = start_polling(&pool);
+        let stopped = crate::exit::start_polling(&pool);
         on_a_current_thread_runtime(|| drop(pool));
         stopped.recv_timeout(PATIENCE).expect("the task is asked to stop");
     });
+}
+
+#[cfg(feature = "config")]
+#[test]
+fn a_panic_exits_while_a_close_of_the_set_is_still_waiting() {
+    each_program(
+        [false, true],
+        |is_installed| {
+            let pools = crewpool::Pools::builder().toml("[pools.a]").build().unwrap();
+            let _guard = is_installed.then(|| pools.install().unwrap());
+            crate::exit::start_polling(&pools.get("a").unwrap());
+            drop(pools.close_async());
+            eventually("the close has begun", || pools.get("a").unwrap().is_shutdown());
+            panic!("the close timed out");
+        },
+        |_, program| {
+            program.assert_code(crate::exit::PANICKED);
+            assert!(program.stderr.contains("poller"), "the task is not named");
+        },
+    );
 }
