@@ -341,7 +341,7 @@ impl ThreadPoolExecutor {
         let scheduler = &self.0.scheduler;
         let unstarted = scheduler.shutdown_now();
         log::flush();
-        unstarted.into_iter().map(|job| UnstartedTask::new(scheduler, job)).collect()
+        unstarted.into_iter().map(|job| UnstartedTask::handed_back(scheduler, job)).collect()
     }
 
     /// Waits up to `timeout` for the threads to exit after a shutdown, and says whether they have.

@@ -18,7 +18,7 @@ pub struct UnstartedTask {
     /// The lock makes it `Sync`. Empty only on its way to being run.
     job: Mutex<Option<Job>>,
     /// If set, the task's span is closed with this outcome when the task is run or dropped. Closing it
-    /// any sooner could make a `try_` call wait for a log writer.
+    /// any sooner could make a `try_` call or a `close` wait for a log writer.
     span_outcome: Option<&'static str>,
 }
 
@@ -26,8 +26,12 @@ pub struct UnstartedTask {
 impl Unpin for UnstartedTask {}
 
 impl UnstartedTask {
-    pub(super) fn new(scheduler: &Arc<Scheduler>, job: Job) -> Self {
-        Self { scheduler: scheduler.clone(), job: Mutex::new(Some(job)), span_outcome: None }
+    fn new(scheduler: &Arc<Scheduler>, job: Job, span_outcome: Option<&'static str>) -> Self {
+        Self { scheduler: scheduler.clone(), job: Mutex::new(Some(job)), span_outcome }
+    }
+
+    pub(super) fn handed_back(scheduler: &Arc<Scheduler>, job: Job) -> Self {
+        Self::new(scheduler, job, Some(JoinErrorKind::ShutDown.outcome()))
     }
 
     fn take_job(&mut self) -> Option<Job> {
@@ -92,7 +96,7 @@ impl Rejected {
     pub(super) fn new(scheduler: &Arc<Scheduler>, refusal: Refusal) -> Self {
         let Refusal { job, reason, is_paused, threads, max_threads, queued, capacity, spawn_error } =
             refusal;
-        let task = UnstartedTask::new(scheduler, job);
+        let task = UnstartedTask::new(scheduler, job, None);
         Self(Box::new(Details {
             task,
             reason,

@@ -32,7 +32,7 @@ impl ShutdownReport {
     pub(super) fn new(scheduler: &Arc<Scheduler>, closed: Closed) -> Self {
         let Closed { terminated, waited, completed, drained, unstarted, still_running } = closed;
         let unstarted =
-            unstarted.into_iter().map(|job| UnstartedTask::new(scheduler, job)).collect();
+            unstarted.into_iter().map(|job| UnstartedTask::handed_back(scheduler, job)).collect();
         Self {
             pool: scheduler.name().clone(),
             terminated,

@@ -82,11 +82,10 @@ impl Scheduler {
 
     /// `shutdown_now`, with one more step under the same locks.
     pub(super) fn stop<R>(&self, also: impl FnOnce(&mut Locked<'_>) -> R) -> (Vec<Job>, R) {
-        let (mut jobs, found) = self.change_state(PoolState::Stopping, |pool| {
+        let (jobs, found) = self.change_state(PoolState::Stopping, |pool| {
             pool.effects.wakeups.add(self.stop.set(CANCELLED).unwrap_or_default());
             (pool.hand_back_queue(), also(pool))
         });
-        jobs.iter_mut().for_each(|job| job.end_span(JoinErrorKind::ShutDown.outcome()));
         if !jobs.is_empty() {
             events::handed_back(self.name(), jobs.len());
         }

@@ -6,6 +6,8 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
+use tracing_subscriber::fmt::format::FmtSpan;
+
 use crate::support::{Log, eventually};
 
 /// The limit of a wait that only something other than time may end.
@@ -68,9 +70,14 @@ pub struct LogPipe {
 
 impl LogPipe {
     pub fn install() -> Self {
+        Self::install_with(FmtSpan::NONE)
+    }
+
+    pub fn install_with(span_events: FmtSpan) -> Self {
         let pipe = Self { gate: Gate::default(), lines: Log::new() };
         let writer = pipe.clone();
-        tracing_subscriber::fmt().with_ansi(false).with_writer(move || writer.clone()).init();
+        let log = tracing_subscriber::fmt().with_ansi(false).with_span_events(span_events);
+        log.with_writer(move || writer.clone()).init();
         pipe
     }
 

@@ -12,6 +12,7 @@ use crewpool::metrics::{
 };
 use crewpool::{JoinErrorKind, TaskHandle, ThreadPoolExecutor};
 use futures_lite::future::block_on;
+use tracing_subscriber::fmt::format::FmtSpan;
 
 use crate::child::{alone, each_alone};
 use crate::fixtures::{A_WHILE, FOREVER, Gate, LogPipe};
@@ -173,6 +174,26 @@ fn a_full_log_pipe_holds_up_no_change_to_a_pool() {
         log.gate.open();
         log.until_line(&["crewpool", "pool=\"test\""]);
         drop(held);
+    });
+}
+
+#[test]
+fn a_full_log_that_shows_closing_spans_holds_up_no_call_that_hands_tasks_back() {
+    each_alone(["close", "close_async", "shutdown_now"], |call| {
+        let log = LogPipe::install_with(FmtSpan::CLOSE);
+        let pool = sized(1, 1, 1).await_termination_timeout(MOMENT).build().unwrap();
+        let _held = hold(&pool);
+        pool.execute(|| ()).unwrap();
+        log.gate.close();
+        let unstarted = match call {
+            "close" => pool.close().unstarted,
+            "close_async" => block_on(pool.close_async()).unstarted,
+            _ => pool.shutdown_now(),
+        };
+        assert_eq!(unstarted.len(), 1);
+        log.gate.open();
+        drop(unstarted);
+        log.until_line(&["outcome=\"shutdown\"", "close"]);
     });
 }
 

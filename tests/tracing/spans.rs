@@ -184,7 +184,7 @@ fn a_task_started_for_a_join_is_under_its_submitter_not_its_joiner() {
 }
 
 #[test]
-fn a_task_that_never_runs_ends_its_span_at_once_with_the_reason() {
+fn a_task_that_never_runs_ends_its_span_with_the_reason() {
     own_process(|| {
         // Scoped, and over before the task is dropped: the request closes only if its subscriber travelled.
         let capture = Capture::default();
@@ -226,7 +226,7 @@ fn a_task_that_never_runs_ends_its_span_at_once_with_the_reason() {
 
         let _held = hold(&pool);
         _ = submit(pool.task().name("shutdown")).unwrap();
-        let _handed_back = pool.shutdown_now();
+        drop(pool.shutdown_now());
         ended_as("shutdown");
         assert_eq!(capture.open(), [""; 0]);
     });
