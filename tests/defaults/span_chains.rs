@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::time::Duration;
-use std::{env, iter};
+use std::{env, iter, thread};
 
 use crewpool::ThreadPoolExecutor;
 use tracing::span::Id;
@@ -41,6 +41,8 @@ enum Step {
     Logs,
     LogsInItsOwnSpan,
     LogsOnTwoPoolsInTurn,
+    /// As through an async runtime: another thread submits the next step, under this one's span.
+    LogsAndHopsThreads,
 }
 
 /// Each step waits until the test has taken its number, so the test can measure between steps.
@@ -73,7 +75,10 @@ impl Chain {
         if number.is_multiple_of(STEPS_PER_CHECK) || number == self.steps {
             self.progress.send(number).unwrap();
         }
-        if number < self.steps {
+        if number < self.steps && matches!(self.step, Step::LogsAndHopsThreads) {
+            let span = tracing::Span::current();
+            thread::spawn(move || span.in_scope(|| self.submit(number + 1)));
+        } else if number < self.steps {
             self.submit(number + 1);
         }
     }
@@ -99,7 +104,9 @@ fn measured_log<S: Subscriber + for<'a> LookupSpan<'a>>() -> impl Layer<S> {
 }
 
 fn assert_flat(step: Step) {
-    let (pools, numbers) = Chain::start(step, steps());
+    // A new thread for each step is slow.
+    let steps = if matches!(step, Step::LogsAndHopsThreads) { steps() / 20 } else { steps() };
+    let (pools, numbers) = Chain::start(step, steps);
     let mut last = numbers.recv().unwrap();
     let (heap, line) = (live_bytes(), LONGEST_LINE.load(SeqCst));
     assert!(line > 0 || matches!(step, Step::Silent), "the steps are logged");
@@ -113,7 +120,7 @@ fn assert_flat(step: Step) {
         );
         last = number;
     }
-    assert_eq!(last, steps());
+    assert_eq!(last, steps);
     assert!(pools.iter().all(|pool| pool.close().terminated));
 }
 
@@ -124,6 +131,7 @@ fn under_fmt_the_heap_and_the_log_lines_stay_flat() {
         (ALL_SPANS, Step::Logs),
         (ALL_SPANS, Step::LogsInItsOwnSpan),
         (ALL_SPANS, Step::LogsOnTwoPoolsInTurn),
+        (ALL_SPANS, Step::LogsAndHopsThreads),
         (NO_TASK_SPANS, Step::LogsInItsOwnSpan),
     ];
     each_alone_within(time_limit(), cases, |(filter, step)| {
