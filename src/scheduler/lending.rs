@@ -74,8 +74,8 @@ fn lend_to_make_room(pool: &mut Locked<'_>) -> Option<()> {
         (has_ready || could_start).then_some((could_start, wait.depth, blocked.ticket))
     });
     let (could_start, depth, ticket) = lenders.max()?;
-    let busy_spares = counts.spares - state.workers.idle_spares();
-    let (id, job) = if has_ready && !(could_start && busy_spares >= MAX_SPARES_FOR_OLDEST) {
+    let goes_depth_first = could_start && busy_spares(pool) >= MAX_SPARES_FOR_OLDEST;
+    let (id, job) = if has_ready && !goes_depth_first {
         pool.state.backlog.pop()?
     } else {
         let id = pool.accept_blocked(ticket, Locked::enqueue)?;
@@ -85,7 +85,14 @@ fn lend_to_make_room(pool: &mut Locked<'_>) -> Option<()> {
     Some(())
 }
 
+fn busy_spares(pool: &Locked<'_>) -> usize {
+    pool.state.workers.counts().spares - pool.state.workers.idle_spares()
+}
+
 fn start_on_spare(pool: &mut Locked<'_>, id: TaskId, job: Job, lender_depth: u32) {
+    // Spares above the lender may have finished since it began. Were they still counted, a stream of
+    // shallow jobs would creep up to the cap.
+    let depth = lender_depth.min(busy_spares(pool) as u32) + 1;
     let slot = match pool.state.workers.wake_spare() {
         Some((slot, thread)) => {
             pool.effects.wakeups.add_thread(thread);
@@ -93,6 +100,6 @@ fn start_on_spare(pool: &mut Locked<'_>, id: TaskId, job: Job, lender_depth: u32
         }
         None => pool.add_thread(Role::Spare),
     };
-    pool.state.workers.slot(slot).depth = lender_depth + 1;
+    pool.state.workers.slot(slot).depth = depth;
     pool.state.workers.assign(slot, id, job, pool.now);
 }

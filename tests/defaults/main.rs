@@ -11,6 +11,7 @@ mod fixtures;
 #[path = "../support/heap.rs"]
 mod heap;
 mod keys;
+mod layers;
 mod logs;
 mod messages;
 mod nesting;
