@@ -110,6 +110,7 @@ fn assert_flat(step: Step) {
     let mut last = numbers.recv().unwrap();
     let (heap, line) = (live_bytes(), LONGEST_LINE.load(SeqCst));
     assert!(line > 0 || matches!(step, Step::Silent), "the steps are logged");
+    let mut peak = 0;
     for number in numbers {
         let (growth, longest) = (live_bytes() - heap, LONGEST_LINE.load(SeqCst));
         assert!(growth < MAX_HEAP_GROWTH, "the heap grew by {growth} bytes by step {number}");
@@ -118,8 +119,10 @@ fn assert_flat(step: Step) {
             longest <= 2 * line.max(500),
             "lines grew from {line} to {longest} by step {number}"
         );
-        last = number;
+        (last, peak) = (number, peak.max(growth));
     }
+    let longest = LONGEST_LINE.load(SeqCst);
+    println!("{last} steps: the heap grew by at most {peak} bytes, lines from {line} to {longest}");
     assert_eq!(last, steps);
     assert!(pools.iter().all(|pool| pool.close().terminated));
 }
