@@ -108,7 +108,7 @@ impl<T> TaskHandle<T> {
                 }
                 None => {}
             }
-            latch.set_and_wake(CANCELLED);
+            latch.set(CANCELLED).wake();
         }
         latch.is_set(NEVER_STARTS)
     }
@@ -138,7 +138,7 @@ impl<T> Drop for TaskHandle<T> {
             self.cancel();
         } else if self.cancel_on_drop {
             // The dropped future withdraws its task, unless that has started.
-            self.promise.latch().set_and_wake(CANCELLED);
+            self.promise.latch().set(CANCELLED).wake();
         }
         if let Some(Err(error)) = self.promise.take() {
             error

@@ -116,7 +116,7 @@ impl ThreadPoolExecutor {
     ///
     /// # Errors
     /// The pool is shut down, or is full and its policy refuses.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub fn execute(&self, task: impl FnOnce() + Send + 'static) -> Result<(), Rejected> {
         self.task().execute(task)

@@ -42,7 +42,9 @@ impl UnstartedTask {
 
     /// Its pool, name and submit location.
     pub fn info(&self) -> TaskInfo {
-        self.scheduler.describer(self.job.lock().as_ref().expect("only `run` takes the job"))()
+        let job = self.job.lock();
+        let job = job.as_ref().expect("only `run` takes the job");
+        self.scheduler.describe(job.label, job.location, job.context.as_deref())
     }
 
     /// Runs it on this thread, with the pool's task hook and failure handling but not its key order.

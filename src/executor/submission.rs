@@ -5,33 +5,34 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use super::rejected::Rejected;
-use crate::scheduler::{Admission, BlockedSubmit, Scheduler, WaitMode, submit, withdraw};
+use crate::scheduler::{Admission, BlockedSubmit, Scheduler, WaitMode, submit, try_push, withdraw};
 use crate::task::{Job, JoinErrorKind, TaskId};
+use crate::time::TimeLimit;
 
 pub(super) type RejectionHandler = dyn Fn(Rejected) -> Result<(), Rejected> + Send + Sync;
 
 /// The task's id if the pool accepted it, or `None` if its policy dealt with it another way.
 pub(super) type Submitted = Result<Option<TaskId>, Rejected>;
 
-#[inline]
-pub(super) fn conclude(
+/// With no `limit`, the policy or the handler decides.
+#[inline(never)]
+pub(super) fn submit_slowly(
     scheduler: &Arc<Scheduler>,
-    admission: Admission,
+    job: Job,
+    limit: Option<TimeLimit>,
     handler: Option<&RejectionHandler>,
 ) -> Submitted {
-    match admission {
-        Admission::Accepted(id) => Ok(Some(id)),
-        other => conclude_otherwise(scheduler, other, handler),
-    }
+    let by_default = if handler.is_some() { WaitMode::Handler } else { WaitMode::Policy };
+    conclude(scheduler, submit(scheduler, job, limit.map_or(by_default, WaitMode::Until)), handler)
 }
 
-#[inline(never)]
-fn conclude_otherwise(
+fn conclude(
     scheduler: &Arc<Scheduler>,
     admission: Admission,
     handler: Option<&RejectionHandler>,
 ) -> Submitted {
     let refusal = match (admission, handler) {
+        (Admission::Accepted(id), _) => return Ok(Some(id)),
         (Admission::ForHandler(refusal), Some(handler)) => {
             return handler(Rejected::new(scheduler, refusal)).map(|()| None);
         }
@@ -58,7 +59,8 @@ impl Future for AwaitRoom {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Submitted> {
         if let Some(job) = self.job.take() {
-            match submit(&self.scheduler, job, WaitMode::Async) {
+            let slowly = |job| submit(&self.scheduler, job, WaitMode::Async);
+            match try_push(&self.scheduler, job).map_or_else(slowly, Admission::Accepted) {
                 Admission::Blocked(blocked) => self.blocked = Some(blocked),
                 admission => return Poll::Ready(conclude(&self.scheduler, admission, None)),
             }

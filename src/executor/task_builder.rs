@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use super::handle::TaskHandle;
 use super::rejected::Rejected;
-use super::submission::{AwaitRoom, RejectionHandler, Submitted, conclude};
-use crate::scheduler::{Scheduler, WaitMode, submit};
+use super::submission::{AwaitRoom, RejectionHandler, Submitted, submit_slowly};
+use crate::scheduler::{Scheduler, try_push};
 use crate::task::{
     Context, Deadline, ErrorMode, Job, Key, Label, PlainResults, Priority, ReportErrors,
     SpanFields, Unclaimed, Work, has_subscriber,
@@ -146,7 +146,7 @@ impl<M> TaskBuilder<'_, M> {
     ///
     /// # Errors
     /// The pool is shut down, or is full and its policy refuses.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub fn execute<T>(self, task: impl FnOnce() -> T + Send + 'static) -> Result<(), Rejected>
     where
@@ -300,13 +300,14 @@ impl<M> TaskBuilder<'_, M> {
     }
 
     /// With no `limit`, the policy or the handler decides.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     fn admit(self, work: Work, limit: Option<TimeLimit>) -> Submitted {
         let (scheduler, handler) = (self.scheduler, self.handler);
-        let by_default = if handler.is_some() { WaitMode::Handler } else { WaitMode::Policy };
-        let mode = limit.map_or(by_default, WaitMode::Until);
-        conclude(scheduler, submit(scheduler, self.into_job(work), mode), handler)
+        match try_push(scheduler, self.into_job(work)) {
+            Ok(id) => Ok(Some(id)),
+            Err(job) => submit_slowly(scheduler, job, limit, handler),
+        }
     }
 
     #[track_caller]
@@ -318,9 +319,10 @@ impl<M> TaskBuilder<'_, M> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     fn into_job(self, work: Work) -> Job {
+        let work = std::mem::ManuallyDrop::new(work);
         let Options { label, name, priority, key, start_deadline, linked_trace, .. } = self.options;
         let (scheduler, location) = (self.scheduler, Location::caller());
         let context = if has_subscriber() {
@@ -337,7 +339,15 @@ impl<M> TaskBuilder<'_, M> {
             Context::with_name_only(name)
         };
         let deadline = start_deadline.map(Deadline::after);
-        Job { work, location, label, priority, key, deadline, context }
+        Job {
+            work: std::mem::ManuallyDrop::into_inner(work),
+            location,
+            label,
+            priority,
+            key,
+            deadline,
+            context,
+        }
     }
 }
 

@@ -102,8 +102,6 @@ pub(super) struct Limits {
     pub backlog_for_keyed: u64,
     /// The part of the backlog that idle workers will take, which does not count as queued.
     pub idle_workers: u64,
-    /// Past `backlog` the pool is full, since it can add no thread.
-    pub is_final: bool,
 }
 
 pub(super) fn limits(threads: usize, idle_workers: usize, config: &PoolConfig) -> Limits {
@@ -116,7 +114,6 @@ pub(super) fn limits(threads: usize, idle_workers: usize, config: &PoolConfig) -
         backlog: slots.saturating_add(idle_workers) as u64,
         backlog_for_keyed: slots.min(config.key_limit()) as u64,
         idle_workers: idle_workers as u64,
-        is_final: !can_grow,
     }
 }
 

@@ -72,7 +72,7 @@ impl Scheduler {
     /// Makes `is_cancelled` true in every task from now on, and changes nothing else.
     #[cfg(feature = "config")]
     pub fn ask_tasks_to_stop(&self) {
-        self.stop.set_and_wake(CANCELLED);
+        self.stop.set(CANCELLED).wake();
     }
 
     /// Hands back the queue, and asks running tasks to stop.
@@ -83,7 +83,7 @@ impl Scheduler {
     /// `shutdown_now`, with one more step under the same locks.
     pub(super) fn stop<R>(&self, also: impl FnOnce(&mut Locked<'_>) -> R) -> (Vec<Job>, R) {
         let (jobs, found) = self.change_state(PoolState::Stopping, |pool| {
-            pool.effects.wakeups.add(self.stop.set(CANCELLED).unwrap_or_default());
+            pool.effects.wakeups.add(self.stop.set(CANCELLED));
             (pool.hand_back_queue(), also(pool))
         });
         if !jobs.is_empty() {

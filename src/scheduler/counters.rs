@@ -124,20 +124,14 @@ impl Histograms {
     /// Leaves `batch` empty.
     pub fn add(&mut self, batch: &mut Vec<TaskTiming>) {
         self.completed += batch.len() as u64;
-        for TaskTiming { label, waited, ran } in batch.drain(..) {
-            let timings = self.timings_of(label);
-            timings.wait.record(waited);
-            timings.run.record(ran);
-            self.busy_nanos += u128::from(ran);
+        for same_name in batch.chunk_by(|a, b| a.label == b.label) {
+            let label = same_name[0].label;
+            self.by_label.resize(self.by_label.len().max(label.index() + 1), None);
+            let timings = self.by_label[label.index()].get_or_insert_default();
+            timings.wait.record(same_name.iter().map(|task| task.waited));
+            self.busy_nanos += timings.run.record(same_name.iter().map(|task| task.ran));
         }
-    }
-
-    #[inline]
-    fn timings_of(&mut self, label: Label) -> &mut Timings {
-        if self.by_label.len() <= label.index() {
-            self.by_label.resize(label.index() + 1, None);
-        }
-        self.by_label[label.index()].get_or_insert_default()
+        batch.clear();
     }
 
     pub fn completed(&self) -> u64 {

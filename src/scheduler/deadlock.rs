@@ -59,7 +59,7 @@ pub(crate) fn break_deadlocks(pools: &[Arc<Scheduler>]) {
     drop(locked);
 
     for victim in graph.victims(|node| signals.get(&node).map(|(rank, _)| *rank)) {
-        signals[&victim].1.set_and_wake(DEADLOCKED);
+        signals[&victim].1.set(DEADLOCKED).wake();
     }
 }
 

@@ -3,6 +3,7 @@
 //! It has a lock of its own, so submitters and workers share no cache line while tasks flow. A worker
 //! that runs out takes everything in it at once.
 
+use std::mem::ManuallyDrop;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
 
@@ -12,6 +13,7 @@ use super::admission::Limits;
 use super::backlog::{Backlog, Tasks};
 use super::idle::IdleWorkers;
 use super::timers::{Timer, Timers};
+use crate::config::RejectionPolicy;
 use crate::sync::thread::Thread;
 use crate::sync::{AtomicBool, AtomicU8, AtomicU64};
 use crate::task::{Deadline, Job, Priority, TaskId};
@@ -25,6 +27,7 @@ pub(super) struct Signals {
     inbox_levels: CachePadded<AtomicU8>,
     /// Ends a searching worker's spin.
     has_work: CachePadded<AtomicBool>,
+    pub streak_lapses_at: CachePadded<AtomicU64>,
 }
 
 impl Signals {
@@ -63,6 +66,8 @@ pub(super) struct Gate {
     pub limits: Limits,
     /// The pool's `start_deadline`.
     pub start_deadline: Option<Duration>,
+    /// The policy and capacity of a pool that is running, has a queue and can add no thread.
+    pub when_full: Option<(RejectionPolicy, usize)>,
     /// When the timer thread next looks at the inbox, if there is such a thread.
     pub timer_wakes_at: Option<u64>,
 }
@@ -94,30 +99,37 @@ impl Inbox {
         self.peak_queued
     }
 
-    pub fn limits(&self) -> Limits {
-        self.gate.limits
+    pub fn when_full(&self) -> Option<(RejectionPolicy, usize)> {
+        self.gate.when_full
     }
 
-    /// Whether the task can be pushed with no further decision. It gets the pool's default deadline.
+    /// The deadline of a task that has none of its own.
     #[inline]
-    pub fn is_open_to(&mut self, job: &mut Job, now: u64, signals: &Signals) -> bool {
-        if job.key.is_some() || job.deadline.is_some() || self.gate.start_deadline.is_some() {
-            job.deadline = job.deadline.or_else(|| self.gate.start_deadline.map(Deadline::after));
-            if !self.suits_constraints(job, now, signals) {
-                return false;
-            }
-        }
-        self.accepted < self.unchecked_until || self.has_room(signals)
+    pub fn default_deadline(&self) -> Option<Deadline> {
+        self.gate.start_deadline.map(Deadline::after)
     }
 
-    fn suits_constraints(&mut self, job: &Job, now: u64, signals: &Signals) -> bool {
+    /// Whether such a task can be pushed with no further decision.
+    #[inline]
+    pub fn is_open_to(
+        &mut self,
+        is_keyed: bool,
+        deadline: Option<Deadline>,
+        now: u64,
+        signals: &Signals,
+    ) -> bool {
+        let is_timed = |due| now < due && self.gate.timer_wakes_at.is_some_and(|at| at <= due);
+        deadline.map(Deadline::moment).is_none_or(is_timed)
+            && (!is_keyed || self.has_room_for_keyed(signals))
+            && (self.accepted < self.unchecked_until || self.has_room(signals))
+    }
+
+    fn has_room_for_keyed(&mut self, signals: &Signals) -> bool {
         let limit = self.gate.limits.backlog_for_keyed;
-        if job.key.is_some() && self.accepted - self.dequeued >= limit {
+        if self.accepted - self.dequeued >= limit {
             self.dequeued = signals.dequeued();
         }
-        let is_timed = |due| now < due && self.gate.timer_wakes_at.is_some_and(|at| at <= due);
-        (job.key.is_none() || self.accepted - self.dequeued < limit)
-            && job.deadline.map(Deadline::moment).is_none_or(is_timed)
+        self.accepted - self.dequeued < limit
     }
 
     /// If there is room, also works out how many more tasks will fit without looking.
@@ -135,8 +147,8 @@ impl Inbox {
     }
 
     /// Accepts a task that the inbox is open to.
-    #[inline]
-    pub fn push(&mut self, job: Job, now: u64, signals: &Signals) -> TaskId {
+    #[inline(always)]
+    pub fn push(&mut self, job: ManuallyDrop<Job>, now: u64, signals: &Signals) -> TaskId {
         if self.levels & job.priority.bit() == 0 {
             self.levels |= job.priority.bit();
             signals.inbox_levels.store(self.levels, Relaxed);
@@ -144,7 +156,7 @@ impl Inbox {
         self.has_constraints |=
             job.priority != Priority::Normal || job.key.is_some() || job.deadline.is_some();
         let id = self.accept(now);
-        self.tasks.push(id, job);
+        self.tasks.push(id, ManuallyDrop::into_inner(job));
         id
     }
 

@@ -103,14 +103,19 @@ pub(super) fn describe(
     // A thread that the pool did not start has no number.
     let borrowed = slot.thread.as_ref().filter(|_| slot.number == 0);
     RunningTask {
-        name: task.name.as_ref().or(scheduler.names.name(task.label)).cloned(),
+        name: task
+            .details
+            .as_ref()
+            .and_then(|it| it.name.as_ref())
+            .or(scheduler.names.name(task.label))
+            .cloned(),
         location: task.location,
         age: age(pool, task.started),
         thread: match borrowed {
             Some(thread) => thread.name().unwrap_or("an unnamed thread").into(),
             None => scheduler.thread_settings.name(slot.number).into(),
         },
-        trace_id: task.trace_id.map(|id| format!("{id:032x}")),
+        trace_id: task.details.as_ref().and_then(|it| it.trace_id).map(|id| format!("{id:032x}")),
     }
 }
 

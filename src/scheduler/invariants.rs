@@ -151,7 +151,7 @@ fn dismiss_threads(pool: &mut Locked<'_>) {
 pub(super) fn check_terminated(pool: &mut Locked<'_>) {
     if pool.state.is_drained() && pool.state.unfinished == 0 {
         pool.state.lifecycle = PoolState::Terminated;
-        pool.effects.wakeups.add(pool.terminated.set(TERMINATED).unwrap_or_default());
+        pool.effects.wakeups.add(pool.terminated.set(TERMINATED));
     }
 }
 
@@ -177,7 +177,10 @@ fn open_fast_paths(pool: &mut Locked<'_>) {
         limits.backlog_for_keyed = 0;
     }
     let timer_wakes_at = state.timer_thread.wakes_at();
-    let gate = Gate { limits, start_deadline: config.start_deadline, timer_wakes_at };
+    let is_at_max = state.lifecycle == PoolState::Running && counts.workers == config.max_threads;
+    let when_full = (is_at_max && config.queue_limit() > 0)
+        .then(|| (config.rejection_policy, config.queue_limit()));
+    let gate = Gate { limits, when_full, start_deadline: config.start_deadline, timer_wakes_at };
     pool.inbox.note_queued(state.backlog.queued(idle_workers));
     pool.inbox.set_gate(gate, state.backlog.len(), pool.signals);
 }

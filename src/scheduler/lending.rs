@@ -18,7 +18,7 @@ pub(super) fn resume_workers(pool: &mut Locked<'_>) {
         && let Some((slot, signal)) = pool.state.waits.pop_resuming()
     {
         pool.state.workers.end_wait(slot);
-        pool.effects.wakeups.add(signal.set(RESUMED).unwrap_or_default());
+        pool.effects.wakeups.add(signal.set(RESUMED));
     }
 }
 
@@ -76,7 +76,8 @@ fn lend_to_make_room(pool: &mut Locked<'_>) -> Option<()> {
     let (could_start, depth, ticket) = lenders.max()?;
     let goes_depth_first = could_start && busy_spares(pool) >= MAX_SPARES_FOR_OLDEST;
     let (id, job) = if has_ready && !goes_depth_first {
-        pool.state.backlog.pop()?
+        let mut job = None;
+        pool.state.backlog.pop_into(&mut job).zip(job)?
     } else {
         let id = pool.accept_blocked(ticket, Locked::enqueue)?;
         (id, pool.state.backlog.take_ready(id)?)

@@ -7,38 +7,62 @@ use super::shared::Scheduler;
 use super::workers::SlotIndex;
 use crate::sync::{contain, dispose, run_within};
 use crate::task::{
-    Fault, Job, Label, PoolScope, Promised, RESOLVED, TaskFailure, TaskId, TaskInfo, TaskScope,
+    Context, Fault, Job, Label, PoolScope, Promised, RESOLVED, TaskFailure, TaskId, TaskInfo,
+    TaskScope,
 };
 
 /// Every task runs here, on whichever thread, and nothing unwinds out of it.
 ///
 /// Returns the task's promise, which the caller resolves once the task is counted.
-#[inline]
+#[inline(always)]
 pub(super) fn run(
     scheduler: &Scheduler,
-    mut job: Job,
+    job: &mut Job,
     id: TaskId,
     started: u64,
 ) -> Option<Arc<dyn Promised>> {
-    let describe = scheduler.describer(&job);
-    let scope = TaskScope::enter(job.work.promise(), job.deadline);
-    let mut task = || {
-        let fault = match &scheduler.hooks.around_task {
-            Some(hook) => run_within(|task| hook(&describe(), task), || job.work.run(&describe)),
-            None => job.work.run(&describe),
-        };
-        fault.inspect(|fault| note_fault(scheduler, job.label, fault, &describe))
-    };
-    match job.context {
-        None => drop(task()),
-        Some(context) => {
-            let start_by = job.deadline.map(|deadline| deadline.moment().saturating_sub(id));
-            context.run(started.saturating_sub(id), start_by, task);
-            // It may hold the last reference to the subscriber.
-            dispose(context);
-        }
+    let needs_nothing =
+        job.work.promise().is_none() && job.deadline.is_none() && job.context.is_none();
+    if needs_nothing && scheduler.hooks.around_task.is_none() {
+        call(scheduler, job, None);
+        return None;
     }
+    call_wrapped(scheduler, job, id, started)
+}
+
+#[inline(never)]
+fn call_wrapped(
+    scheduler: &Scheduler,
+    job: &mut Job,
+    id: TaskId,
+    started: u64,
+) -> Option<Arc<dyn Promised>> {
+    let scope = TaskScope::enter(job.work.promise().cloned(), job.deadline);
+    let (context, label, location) = (job.context.take(), job.label, job.location);
+    let start_by = job.deadline.map(|deadline| deadline.moment().saturating_sub(id));
+    let mut task = || call(scheduler, job, context.as_deref());
+    let mut hooked = || match &scheduler.hooks.around_task {
+        Some(hook) => run_within(
+            |task| hook(&scheduler.describe(label, location, context.as_deref()), task),
+            &mut task,
+        ),
+        None => task(),
+    };
+    match &context {
+        Some(context) => context.run(started.saturating_sub(id), start_by, hooked),
+        None => drop(hooked()),
+    }
+    // It may hold the last reference to the subscriber.
+    dispose(context);
     scope.leave()
+}
+
+#[inline(always)]
+fn call(scheduler: &Scheduler, job: &mut Job, context: Option<&Context>) -> Option<Box<Fault>> {
+    // Lazy, because most tasks are never described.
+    let (label, location) = (job.label, job.location);
+    let describe = move || scheduler.describe(label, location, context);
+    job.work.run(describe).inspect(|fault| note_fault(scheduler, label, fault, describe()))
 }
 
 /// Runs a `CallerRuns` task, which has a slot and holds its key, if it has one.
@@ -50,29 +74,26 @@ pub(super) fn run_on_submitter(scheduler: &Scheduler, slot: SlotIndex, job: Job)
         pool.state.unfinished -= 1;
         pool.effects
             .wakeups
-            .add(promise.as_ref().and_then(|it| it.latch().set(RESOLVED)).unwrap_or_default());
+            .add(promise.as_ref().map(|it| it.latch().set(RESOLVED)).unwrap_or_default());
     });
 }
 
 /// Runs a task that was given back to the user, who wants it done whatever the pool's state.
 pub(crate) fn run_unstarted(scheduler: &Scheduler, job: Job) {
     let _scope = PoolScope::enter(None);
-    run_nested(scheduler, job).inspect(|promise| promise.latch().set_and_wake(RESOLVED));
+    run_nested(scheduler, job).inspect(|promise| promise.latch().set(RESOLVED).wake());
 }
 
-fn run_nested(scheduler: &Scheduler, job: Job) -> Option<Arc<dyn Promised>> {
-    let (outer, now) = (TaskScope::enter_empty(), crate::time::now());
-    let promise = current::nested(|| run(scheduler, job, now, now));
-    outer.leave();
-    promise
+fn run_nested(scheduler: &Scheduler, mut job: Job) -> Option<Arc<dyn Promised>> {
+    let now = crate::time::now();
+    current::nested(|| call_wrapped(scheduler, &mut job, now, now))
 }
 
 #[cold]
-fn note_fault(scheduler: &Scheduler, label: Label, fault: &Fault, describe: &dyn Fn() -> TaskInfo) {
+fn note_fault(scheduler: &Scheduler, label: Label, fault: &Fault, task: TaskInfo) {
     scheduler.lock_state().counters.count_failed(label, fault.cause);
     if !fault.held_by_handle {
-        let failure =
-            TaskFailure { task: describe(), cause: fault.cause, message: fault.message.clone() };
+        let failure = TaskFailure { task, cause: fault.cause, message: fault.message.clone() };
         report_failure(scheduler, &failure);
     }
 }

@@ -19,7 +19,7 @@ use super::workers::{Role, SlotIndex};
 use crate::config::PoolConfig;
 use crate::os::ThreadSettings;
 use crate::sync::{Mutex, MutexGuard};
-use crate::task::{Job, Label, TaskInfo, TaskNames};
+use crate::task::{Context, Label, TaskInfo, TaskNames};
 use crate::time::now;
 use crate::wait::{Latch, lock_with_backoff};
 
@@ -80,19 +80,13 @@ impl Scheduler {
         current::belongs_to(self.id)
     }
 
-    /// Lazy, because most tasks are never described.
-    #[inline]
-    pub fn describer<'a>(&'a self, job: &Job) -> impl Fn() -> TaskInfo + use<'a> {
-        let (label, name, location) = (job.label, job.unlabelled_name().cloned(), job.location);
-        move || self.describe(label, name.as_ref(), location)
-    }
-
-    fn describe(
+    pub fn describe(
         &self,
         label: Label,
-        name: Option<&Arc<str>>,
         location: &'static Location<'static>,
+        context: Option<&Context>,
     ) -> TaskInfo {
+        let name = context.and_then(|context| context.name.as_ref());
         TaskInfo {
             pool: self.name.clone(),
             name: name.or(self.names.name(label)).cloned(),

@@ -1,6 +1,7 @@
 //! The one path by which a task gets into a pool, or does not.
 
 use std::io;
+use std::mem::ManuallyDrop;
 use std::time::SystemTime;
 
 use super::admission::{Room, WaitMode, policy_for};
@@ -24,6 +25,8 @@ use crate::wait::{SpinFor, pause, spin_until};
 
 /// Each look for room takes a cache line from the workers, who write it for every task.
 const ROOM_POLL_NANOS: u64 = 100;
+/// A submitter that has lost the room to others this many times gets in line.
+const MAX_SPINS_FOR_ROOM: usize = 8;
 
 pub(crate) enum Admission {
     Accepted(TaskId),
@@ -47,47 +50,54 @@ enum Decision {
 /// One submission's history, across its tries.
 struct Attempt {
     mode: WaitMode,
-    /// The pool was full, and the submitter has spun for room.
-    has_waited: bool,
     spawn_error: Option<io::Error>,
     saturation: Option<Saturation>,
 }
 
-/// The fast path: a task that is certain to be queued needs only the inbox's lock.
-#[inline]
-pub(crate) fn submit(scheduler: &Scheduler, mut job: Job, mode: WaitMode) -> Admission {
+/// The fast path: a task that is certain to be queued needs only the inbox's lock. Any other is given
+/// back, for `submit`.
+#[inline(always)]
+pub(crate) fn try_push(scheduler: &Scheduler, job: Job) -> Result<TaskId, Job> {
+    // Nothing here unwinds. `SortedQueue::push` says why the compiler must know that.
+    let mut job = ManuallyDrop::new(job);
     let (now, signals) = (timestamp(), &scheduler.signals);
     let mut inbox = scheduler.lock_inbox();
-    if !inbox.is_open_to(&mut job, now, signals) {
+    job.deadline = job.deadline.or_else(|| inbox.default_deadline());
+    if !inbox.is_open_to(job.key.is_some(), job.deadline, now, signals) {
         drop(inbox);
-        return submit_slowly(scheduler, job, mode);
+        return Err(ManuallyDrop::into_inner(job));
     }
     let id = inbox.push(job, now, signals);
     let sleeper = inbox.notify_worker(signals);
     drop(inbox);
     sleeper.inspect(|thread| thread.unpark());
-    Admission::Accepted(id)
+    Ok(id)
 }
 
-#[inline(never)]
-fn submit_slowly(scheduler: &Scheduler, mut job: Job, mode: WaitMode) -> Admission {
-    let mut attempt = Attempt { mode, has_waited: false, spawn_error: None, saturation: None };
+/// Decides what becomes of any task, and carries that out.
+pub(crate) fn submit(scheduler: &Scheduler, mut job: Job, mode: WaitMode) -> Admission {
+    let label = job.label;
+    for _ in 0..MAX_SPINS_FOR_ROOM {
+        if !spin_for_room(scheduler, &job, mode) {
+            break;
+        }
+        match try_push(scheduler, job) {
+            Ok(id) => {
+                scheduler.lock_state().counters.count_rejected(
+                    label,
+                    AppliedPolicy::Block,
+                    RejectReason::Saturated,
+                );
+                return Admission::Accepted(id);
+            }
+            Err(returned) => job = returned,
+        }
+    }
+    let mut attempt = Attempt { mode, spawn_error: None, saturation: None };
     loop {
-        let may_spin = !attempt.has_waited && mode != WaitMode::Async;
         let mut pool = scheduler.lock();
         // Those already waiting go first.
         catch_up(&mut pool);
-        if may_spin
-            && let Some(enough) = room_worth_a_spin(scheduler, &mut pool, &job, &mut attempt)
-        {
-            scheduler.commit(pool);
-            attempt.has_waited = true;
-            spin_until(SpinFor::Room, || {
-                pause(ROOM_POLL_NANOS);
-                scheduler.signals.dequeued() >= enough
-            });
-            continue;
-        }
         let decision = decide(scheduler, &mut pool, job, &mut attempt);
         scheduler.commit(pool);
         if let Some(saturation) = attempt.saturation.take() {
@@ -119,25 +129,20 @@ impl From<Result<TaskId, Refusal>> for Admission {
     }
 }
 
-/// If the submitter would be the first to block, the count of dequeued tasks at which a quarter of the
-/// queue is free. Spinning until then lets it push several tasks in a row, and keeps the workers on
-/// their fast path, which a line of blocked submitters does not.
-fn room_worth_a_spin(
-    scheduler: &Scheduler,
-    pool: &mut Locked<'_>,
-    job: &Job,
-    attempt: &mut Attempt,
-) -> Option<u64> {
-    let (state, capacity) = (&*pool.state, pool.state.config.queue_limit() as u64);
-    let would_block = pool.inbox.limits().is_final
+/// If the submitter is about to block, spins until a quarter of the queue is free. That lets it push
+/// several tasks in a row, and keeps the workers on their fast path, which a line of submitters does not.
+fn spin_for_room(scheduler: &Scheduler, job: &Job, mode: WaitMode) -> bool {
+    let Some((policy, capacity)) = scheduler.lock_inbox().when_full() else { return false };
+    let blocks = mode != WaitMode::Async && policy_for(mode, policy) == AppliedPolicy::Block;
+    let enough = scheduler.signals.dequeued() + capacity.div_ceil(4).min(256) as u64;
+    // The inbox turns away a task with a key or a deadline for other reasons too.
+    blocks
+        && job.key.is_none()
         && job.deadline.is_none()
-        && policy_for(attempt.mode, state.config.rejection_policy) == AppliedPolicy::Block
-        && state.find_room(job.constraints(), false) == Room::None(RejectReason::Saturated);
-    let dequeued = pool.inbox.accepted() - state.backlog.len() as u64;
-    would_block.then(|| {
-        note_saturation(scheduler, pool, attempt);
-        dequeued + capacity.div_ceil(4).clamp(1, 256)
-    })
+        && spin_until(SpinFor::Room, || {
+            pause(ROOM_POLL_NANOS);
+            scheduler.signals.dequeued() >= enough
+        })
 }
 
 fn decide(
@@ -154,13 +159,6 @@ fn decide(
         && !is_late
     {
         return decide_without_room(scheduler, pool, job, reason, attempt);
-    }
-    if std::mem::take(&mut attempt.has_waited) {
-        pool.state.counters.count_rejected(
-            job.label,
-            AppliedPolicy::Block,
-            RejectReason::Saturated,
-        );
     }
     if is_late {
         return Decision::Done(Admission::Accepted(pool.accept_expired(job)));

@@ -35,7 +35,11 @@ impl Timers {
 
     #[inline]
     pub fn next_due(&self) -> Option<u64> {
-        self.0.first_id().map(|(deadline, _)| deadline.moment())
+        if self.0.is_empty() {
+            None
+        } else {
+            self.0.first_id().map(|(deadline, _)| deadline.moment())
+        }
     }
 
     #[inline]

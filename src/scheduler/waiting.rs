@@ -14,7 +14,7 @@ use crate::stats::{AppliedPolicy, RejectReason};
 use crate::sync::thread;
 use crate::task::{JoinErrorKind, Promised, TaskId, block_unless_cancelled};
 use crate::time::TimeLimit;
-use crate::wait::Latch;
+use crate::wait::{Latch, SpinFor, spin_until};
 
 /// How long a worker whose wait is over waits for a turn. It then goes on without one, since the
 /// task that has its turn may be waiting for a lock that it holds.
@@ -53,6 +53,7 @@ pub(super) fn wait_for_room(
 ) -> Result<TaskId, Refusal> {
     let need = Need::Room(blocked.clone());
     let ended = match mode {
+        _ if spin_until(SpinFor::Result, || need.is_met()) => Ok(()),
         WaitMode::Until(limit) if limit != TimeLimit::NONE => wait_until(&need, limit),
         _ => wait_untimed(scheduler, need),
     };

@@ -10,26 +10,30 @@ use super::invariants::{catch_up, restore_invariants};
 use super::locked::{Locked, State};
 use super::run::run;
 use super::shared::Scheduler;
+use super::streak::{BATCH, Streak};
 use super::workers::{Role, SlotIndex};
 use crate::task::{Job, RESOLVED, TaskId};
 use crate::time::{TimeLimit, nanos, now, timestamp};
-use crate::wait::{SpinFor, Wakeups, skips_spin, spin_until};
+use crate::wait::{SpinFor, skips_spin, spin_until};
 
 /// Two, because one may only be waking. Were the running worker to sleep for that one's sake, the
 /// two would swap places at every batch.
 const MAX_SEARCHING: usize = 2;
 /// A spare stays idle this long at most, in case its lender has more to join.
 const MAX_SPARE_KEEP_ALIVE: Duration = Duration::from_secs(1);
-/// A worker adds this many timings to the histograms at once.
-const TIMING_BATCH: usize = 32;
 
 pub(super) struct Worker<'a> {
     scheduler: &'a Scheduler,
     slot: SlotIndex,
     role: Role,
     sleeper: Arc<Sleeper>,
+    /// The task that it has started. A large value that is passed around is slow to copy.
+    job: Option<Job>,
+    streak: Streak<'a>,
     /// When it first found nothing to do. A wake-up that brings no task does not reset it.
     idle_since: Option<u64>,
+    /// Tasks run since the last batch of timings went to the histograms.
+    untimed: usize,
     /// An empty buffer, to swap for the slot's full one.
     timings: Vec<TaskTiming>,
 }
@@ -38,6 +42,8 @@ pub(super) struct Worker<'a> {
 enum Step {
     Run(Started),
     Search,
+    /// Like `Search`, but only once another worker's streak is over.
+    StandBy,
     Sleep(TimeLimit),
     /// It has user code to run, which must not happen while others count on it.
     LookAgain,
@@ -46,7 +52,6 @@ enum Step {
 
 struct Started {
     id: TaskId,
-    job: Job,
     at: u64,
 }
 
@@ -57,6 +62,9 @@ impl<'a> Worker<'a> {
             slot,
             role,
             sleeper: Sleeper::current(),
+            job: None,
+            untimed: 0,
+            streak: Streak::new(&scheduler.signals.streak_lapses_at),
             idle_since: None,
             timings: Vec::new(),
         }
@@ -68,8 +76,13 @@ impl<'a> Worker<'a> {
         loop {
             let pool = match step {
                 Step::Run(task) => self.run_tasks(task),
-                Step::Search => {
-                    spin_until(SpinFor::Work, || scheduler.signals.has_work());
+                Step::Search | Step::StandBy => {
+                    match step {
+                        Step::Search => {
+                            _ = spin_until(SpinFor::Work, || scheduler.signals.has_work())
+                        }
+                        _ => self.streak.wait_out(),
+                    }
                     let mut pool = scheduler.lock();
                     pool.inbox.idle.end_search();
                     pool
@@ -83,42 +96,51 @@ impl<'a> Worker<'a> {
     }
 
     /// Runs this task and as many more as the fast path gives.
+    #[inline(never)]
     fn run_tasks(&mut self, mut task: Started) -> Locked<'a> {
         let scheduler = self.scheduler;
         self.idle_since = None;
         loop {
-            let promise = run(scheduler, task.job, task.id, task.at);
+            let promise = self.job.as_mut().and_then(|job| run(scheduler, job, task.id, task.at));
+            Job::clear_after_run(&mut self.job);
             let ended = timestamp();
+            self.untimed += 1;
+            let may_go_on = self.untimed < BATCH || self.end_batch(ended);
             let mut state = scheduler.lock_state();
             state.finish(self.slot, ended);
             // Only now that the task is counted may its handle see the result.
-            let wakeups = promise.as_ref().and_then(|promise| promise.latch().set(RESOLVED));
-            let may_go_on = !wakeups.as_ref().is_some_and(Wakeups::runs_user_code);
-            let histograms =
-                (state.workers.slot(self.slot).timings.len() >= TIMING_BATCH).then(|| {
-                    std::mem::swap(&mut state.workers.slot(self.slot).timings, &mut self.timings);
-                    // Locked before the state is unlocked, so that no snapshot misses the batch.
-                    scheduler.histograms.lock()
-                });
-            let Some(next) =
-                may_go_on.then(|| self.start_next_quickly(&mut state, ended)).flatten()
-            else {
-                histograms.into_iter().for_each(|mut all| all.add(&mut self.timings));
-                state.workers.clear(self.slot);
-                let mut pool = scheduler.lock_rest(state);
-                wakeups.into_iter().for_each(|wakeups| pool.effects.wakeups.add(wakeups));
-                return pool;
-            };
-            drop(state);
-            histograms.into_iter().for_each(|mut all| all.add(&mut self.timings));
-            wakeups.into_iter().for_each(Wakeups::wake);
-            task = next;
+            let awaited =
+                promise.as_ref().map(|it| it.latch()).filter(|latch| latch.set_only(RESOLVED));
+            if may_go_on
+                && awaited.is_none()
+                && let Some(next) = self.start_next_quickly(&mut state, ended)
+            {
+                task = next;
+                continue;
+            }
+            state.workers.clear(self.slot);
+            let mut pool = scheduler.lock_rest(state);
+            awaited.inspect(|latch| pool.effects.wakeups.add(latch.take_waiters()));
+            return pool;
         }
+    }
+
+    /// Adds the slot's timings to the histograms. False if another worker is on a streak.
+    #[inline(never)]
+    fn end_batch(&mut self, now: u64) -> bool {
+        let mut state = self.scheduler.lock_state();
+        std::mem::swap(&mut state.workers.slot(self.slot).timings, &mut self.timings);
+        // Locked before the state is unlocked, so that no snapshot misses the batch.
+        let mut histograms = self.scheduler.histograms.lock();
+        drop(state);
+        histograms.add(&mut self.timings);
+        self.untimed = 0;
+        self.streak.end_batch(now)
     }
 
     /// The fast path. One task's end is the next one's start, so nothing that the invariants depend
     /// on changes, and the inbox is locked only when it has a priority that the backlog lacks.
-    #[inline]
+    #[inline(always)]
     fn start_next_quickly(&mut self, state: &mut State, mut at: u64) -> Option<Started> {
         let signals = &self.scheduler.signals;
         if state.needs_slow_path || self.role != Role::Worker {
@@ -131,10 +153,10 @@ impl<'a> Worker<'a> {
         if state.timers.next_due().is_some_and(|due| due <= now()) {
             return None;
         }
-        let (id, job) = state.backlog.pop()?;
+        let id = state.backlog.pop_into(&mut self.job)?;
         signals.count_dequeued();
-        state.start(self.slot, id, &job, at);
-        Some(Started { id, job, at })
+        state.start(self.slot, id, self.job.as_ref()?, at);
+        Some(Started { id, at })
     }
 
     /// The slow path.
@@ -159,14 +181,18 @@ impl<'a> Worker<'a> {
         let state = &mut *pool.state;
         let is_worker = self.role == Role::Worker;
         let is_surplus = is_worker && state.workers.counts().workers > state.config.max_threads;
-        let mut task = state.workers.unassign(self.slot);
-        if task.is_none() && is_worker && !is_surplus && state.can_start_task() {
-            task = state.backlog.pop();
+        let mut id;
+        (id, self.job) = state.workers.unassign(self.slot).unzip();
+        if id.is_none() && is_worker && !is_surplus && state.can_start_task() {
+            if self.streak.belongs_to_another(pool.now) {
+                return Some(self.stand_back(pool));
+            }
+            id = state.backlog.pop_into(&mut self.job);
         }
-        if let Some((id, job)) = task {
+        if let (Some(id), Some(job)) = (id, &self.job) {
             current::set_depth(state.workers.slot(self.slot).depth);
-            state.start(self.slot, id, &job, pool.now);
-            return Some(Step::Run(Started { id, job, at: pool.now }));
+            state.start(self.slot, id, job, pool.now);
+            return Some(Step::Run(Started { id, at: pool.now }));
         }
         let has_timed_out =
             self.idle_since.is_some_and(|since| self.keep_alive(state, since).has_passed());
@@ -188,6 +214,17 @@ impl<'a> Worker<'a> {
         }
         idle.begin_sleep(&self.sleeper);
         Step::Sleep(self.keep_alive(&pool.state, since))
+    }
+
+    /// Leaves the tasks to the worker on a streak. One worker must still count as searching.
+    fn stand_back(&mut self, pool: &mut Locked<'_>) -> Step {
+        if pool.inbox.idle.searching() == 0 {
+            pool.inbox.idle.begin_search();
+            return Step::StandBy;
+        }
+        pool.inbox.idle.begin_sleep(&self.sleeper);
+        self.idle_since = Some(pool.now);
+        Step::Sleep(self.keep_alive(&pool.state, pool.now))
     }
 
     /// A spare rests before the invariants are restored, so that it can be given the next loan.

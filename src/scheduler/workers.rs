@@ -1,6 +1,5 @@
 //! The pool's record of each of its threads, and of the task that it runs.
 
-use std::num::NonZeroU128;
 use std::panic::Location;
 use std::sync::Arc;
 
@@ -9,7 +8,7 @@ use slab::Slab;
 use super::counters::TaskTiming;
 use super::idle::Sleeper;
 use crate::sync::thread::{self, Thread};
-use crate::task::{Job, Key, Label, TaskId};
+use crate::task::{Details, Job, Key, Label, TaskId};
 
 pub(super) type SlotIndex = usize;
 
@@ -59,9 +58,7 @@ pub(super) struct Running {
     pub location: &'static Location<'static>,
     pub label: Label,
     pub key: Option<Key>,
-    /// A name that got no label of its own.
-    pub name: Option<Arc<str>>,
-    pub trace_id: Option<NonZeroU128>,
+    pub details: Option<Box<Details>>,
     pub is_reported_stuck: bool,
     pub is_abandoned: bool,
     pub is_cancelled: bool,
@@ -76,8 +73,7 @@ impl Running {
             location: job.location,
             label: job.label,
             key: job.key,
-            name: job.unlabelled_name().cloned(),
-            trace_id: job.context.as_ref().and_then(|context| context.trace_id()),
+            details: job.context.as_deref().and_then(|context| context.details()),
             is_reported_stuck: false,
             is_abandoned: false,
             is_cancelled: false,
@@ -218,7 +214,7 @@ impl Workers {
 
     /// Notes that the slot's thread runs this task. If that follows one that it has just finished,
     /// no count changes, and nothing is written outside the slot.
-    #[inline]
+    #[inline(always)]
     pub fn start(&mut self, index: SlotIndex, id: TaskId, job: &Job, now: u64) {
         let running = Running::new(id, job, now);
         match &mut self.slots[index].task {

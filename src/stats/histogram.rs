@@ -50,11 +50,25 @@ pub(crate) struct Histogram {
 }
 
 impl Histogram {
+    /// Returns their sum.
     #[inline]
-    pub fn record(&mut self, nanos: u64) {
-        let bucket = &mut self.buckets[bucket_of(nanos)];
-        bucket.count += 1;
-        bucket.nanos += u128::from(nanos);
+    pub fn record(&mut self, samples: impl ExactSizeIterator<Item = u64> + Clone) -> u128 {
+        let start = (u64::MAX, 0, 0);
+        let (least, most, sum) =
+            samples.clone().fold(start, |(least, most, sum): (u64, u64, u128), nanos| {
+                (least.min(nanos), most.max(nanos), sum + u128::from(nanos))
+            });
+        let mut add = |sample, count, nanos| {
+            let bucket = &mut self.buckets[bucket_of(sample)];
+            (bucket.count, bucket.nanos) = (bucket.count + count, bucket.nanos + nanos);
+        };
+        // Tasks that run one after another mostly take about as long.
+        if bucket_of(least) == bucket_of(most) {
+            add(most, samples.len() as u64, sum);
+        } else {
+            samples.for_each(|nanos| add(nanos, 1, nanos.into()));
+        }
+        sum
     }
 
     pub fn count(&self) -> u64 {
@@ -102,8 +116,7 @@ mod tests {
     fn a_bound_belongs_to_the_bucket_below_it() {
         for (index, bound) in BUCKET_BOUNDS.into_iter().enumerate() {
             let mut histogram = Histogram::default();
-            histogram.record(bound);
-            histogram.record(bound + 1);
+            histogram.record([bound, bound + 1].into_iter());
             assert_eq!(histogram.buckets[index], Bucket { count: 1, nanos: bound.into() });
             assert_eq!(
                 histogram.buckets[index + 1],

@@ -37,6 +37,11 @@ impl Closure {
         Self(smallbox!(Once::<_, M>(Some(closure), PhantomData)))
     }
 
+    #[inline]
+    pub fn is_boxed(&self) -> bool {
+        self.0.is_heap()
+    }
+
     /// Never unwinds.
     #[inline]
     pub fn call(&mut self) -> Option<Box<Fault>> {

@@ -51,10 +51,10 @@ impl Work {
 
     /// Never unwinds.
     #[inline]
-    pub fn run(&mut self, describe: &dyn Fn() -> TaskInfo) -> Option<Box<Fault>> {
+    pub fn run(&mut self, describe: impl Fn() -> TaskInfo) -> Option<Box<Fault>> {
         match self {
             Self::Detached(closure) => closure.call(),
-            Self::Joinable(promise) => promise.run(describe),
+            Self::Joinable(promise) => promise.run(&{ describe }),
         }
     }
 
@@ -73,10 +73,18 @@ impl Job {
         Constraints { priority: self.priority, key: self.key, deadline: self.deadline }
     }
 
-    /// Its name, if that got no label of its own.
-    #[inline]
-    pub fn unlabelled_name(&self) -> Option<&Arc<str>> {
-        self.context.as_ref()?.name.as_ref()
+    /// Drops a task that has run. Most own nothing by then, and the general destructor would add
+    /// a tenth to their cost.
+    #[inline(always)]
+    pub fn clear_after_run(place: &mut Option<Self>) {
+        match place {
+            Some(Self { work: Work::Detached(closure), context: None, .. })
+                if !closure.is_boxed() =>
+            {
+                std::mem::forget(place.take());
+            }
+            _ => *place = None,
+        }
     }
 
     /// Resolves the handle with an error, and keeps the closure. This runs no user code.

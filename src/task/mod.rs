@@ -23,4 +23,4 @@ pub(crate) use names::{Label, MAX_TASK_NAMES, OTHER_TASKS, TaskNames, UNNAMED_TA
 pub(crate) use promise::{CANCELLED, NEVER_STARTS, Outcome, Promised, RESOLVED};
 pub use scope::{Cancelled, is_cancelled, is_past_deadline, sleep};
 pub(crate) use scope::{PoolScope, TaskScope, block_unless_cancelled};
-pub(crate) use trace::{Context, SpanFields, has_subscriber, note_global_subscriber};
+pub(crate) use trace::{Context, Details, SpanFields, has_subscriber, note_global_subscriber};

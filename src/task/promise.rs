@@ -101,7 +101,7 @@ impl<F: FnOnce() -> T + Send, T: Send, M: ErrorMode<T>> Promised for Promise<F, 
 
     fn fail(&self, kind: JoinErrorKind) -> Wakeups {
         self.store(Err(JoinError::new(kind)));
-        self.latch.set(NEVER_STARTS | RESOLVED).unwrap_or_default()
+        self.latch.set(NEVER_STARTS | RESOLVED)
     }
 }
 

@@ -58,39 +58,24 @@ impl Drop for PoolScope {
 
 /// Ties this thread to one task's handle and deadline. No task unwinds, so `leave` is always reached.
 #[must_use]
-pub(crate) struct TaskScope(Option<(Option<Arc<dyn Promised>>, Option<Deadline>)>);
+pub(crate) struct TaskScope(Option<Arc<dyn Promised>>, Option<Deadline>);
 
 impl TaskScope {
     #[inline]
-    pub fn enter(promise: Option<&Arc<dyn Promised>>, deadline: Option<Deadline>) -> Self {
-        // A worker's own scope has neither, and so is already right for most tasks.
-        let is_needed = promise.is_some() || deadline.is_some();
-        Self(is_needed.then(|| replace_task(promise.cloned(), deadline)))
-    }
-
-    /// Hides the scope of the task that this thread is in, from one that runs on top of it.
-    pub fn enter_empty() -> Self {
-        Self(Some(replace_task(None, None)))
+    pub fn enter(mut promise: Option<Arc<dyn Promised>>, deadline: Option<Deadline>) -> Self {
+        // Unlike `swap`, `replace` keeps both values in registers.
+        let deadline = with_scope(|scope| {
+            promise = std::mem::replace(&mut scope.promise, promise.take());
+            std::mem::replace(&mut scope.deadline, deadline)
+        });
+        Self(promise, deadline)
     }
 
     /// Gives the task's promise back.
     #[inline]
     pub fn leave(self) -> Option<Arc<dyn Promised>> {
-        let (promise, deadline) = self.0?;
-        replace_task(promise, deadline).0
+        Self::enter(self.0, self.1).0
     }
-}
-
-#[inline]
-fn replace_task(
-    mut promise: Option<Arc<dyn Promised>>,
-    mut deadline: Option<Deadline>,
-) -> (Option<Arc<dyn Promised>>, Option<Deadline>) {
-    with_scope(|scope| {
-        std::mem::swap(&mut scope.promise, &mut promise);
-        std::mem::swap(&mut scope.deadline, &mut deadline);
-    });
-    (promise, deadline)
 }
 
 /// The current task was asked to stop while it waited.

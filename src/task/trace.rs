@@ -78,6 +78,12 @@ pub(crate) struct Context {
     trace: Option<Trace>,
 }
 
+/// The part of a context that reports show. Dropping it runs no user code.
+pub(crate) struct Details {
+    pub name: Option<Arc<str>>,
+    pub trace_id: Option<NonZeroU128>,
+}
+
 struct Trace {
     dispatch: Dispatch,
     is_global: bool,
@@ -136,9 +142,10 @@ impl Context {
         (trace.parent.id() == Some(current)).then_some(Some(last))
     }
 
-    #[inline]
-    pub fn trace_id(&self) -> Option<NonZeroU128> {
-        self.trace.as_ref()?.otel.trace_id()
+    pub fn details(&self) -> Option<Box<Details>> {
+        let trace_id = self.trace.as_ref().and_then(|trace| trace.otel.trace_id());
+        let has_any = self.name.is_some() || trace_id.is_some();
+        has_any.then(|| Box::new(Details { name: self.name.clone(), trace_id }))
     }
 
     /// Runs `task` in its span. `waited` and `start_by` are nanoseconds from its acceptance.

@@ -22,7 +22,7 @@ impl<T> Handoff<T> {
 
     pub fn fill(&self, value: T) -> Wakeups {
         *self.value.lock() = Some(value);
-        self.latch.set(FILLED).unwrap_or_default()
+        self.latch.set(FILLED)
     }
 
     pub fn is_filled(&self) -> bool {

@@ -69,18 +69,18 @@ impl Latch {
         self.flags.load(Acquire) & flag != 0
     }
 
-    /// Returns those to wake, if anyone has waited.
+    /// Returns those to wake.
+    pub fn set(&self, flag: u8) -> Wakeups {
+        if self.set_only(flag) { self.take_waiters() } else { Wakeups::default() }
+    }
+
+    /// Returns whether anyone has waited. If so, the caller must wake those of `take_waiters`.
     #[inline]
-    pub fn set(&self, flag: u8) -> Option<Wakeups> {
-        (self.flags.fetch_or(flag, AcqRel) & WATCHED != 0).then(|| self.take_waiters())
+    pub fn set_only(&self, flag: u8) -> bool {
+        self.flags.fetch_or(flag, AcqRel) & WATCHED != 0
     }
 
-    /// `set`, for a caller that holds no lock.
-    pub fn set_and_wake(&self, flag: u8) {
-        self.set(flag).into_iter().for_each(Wakeups::wake);
-    }
-
-    fn take_waiters(&self) -> Wakeups {
+    pub fn take_waiters(&self) -> Wakeups {
         let Waiters { future, threads } = std::mem::take(&mut *self.waiters.lock());
         Wakeups { futures: future.into_iter().collect(), threads }
     }

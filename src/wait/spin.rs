@@ -2,7 +2,7 @@
 //!
 //! Waking a parked thread takes tens of microseconds. Spinning saves that when the wait is short
 //! and wastes as much when it is long, so each miss makes the thread skip more of its next spins.
-//! A spin never yields: on a busy core that gives away a whole time slice.
+//! A spin for work or a result never yields: on a busy core that gives away a whole time slice.
 
 use std::cell::Cell;
 
@@ -11,6 +11,10 @@ use crate::time::now;
 
 /// Long enough to outlast the other side's wake-up, or two parked partners would stay parked.
 const SPIN_NANOS: u64 = 50_000;
+/// A spin that took this long lost its core for a time slice, and counts as a miss.
+const LOST_CORE_NANOS: u64 = 500_000;
+/// A submitter that has no room after this long may be keeping the worker from its core.
+const YIELD_AFTER_NANOS: u64 = 2_000;
 /// Where spinning never helps, one wait in 2^10 still tries it, which is too few to show in a p99.
 const MAX_MISSES: u8 = 10;
 
@@ -48,7 +52,7 @@ pub(crate) fn spin_until(purpose: SpinFor, ready: impl Fn() -> bool) -> bool {
     if skips_spin(purpose) {
         return false;
     }
-    let is_hit = spin(ready);
+    let is_hit = spin(purpose, ready);
     RECORDS.with(|records| {
         records[purpose as usize].update(|Record { misses, .. }| match is_hit {
             true => Record { misses: misses / 2, skips_left: 0 },
@@ -58,19 +62,20 @@ pub(crate) fn spin_until(purpose: SpinFor, ready: impl Fn() -> bool) -> bool {
     is_hit
 }
 
-fn spin(ready: impl Fn() -> bool) -> bool {
+fn spin(purpose: SpinFor, ready: impl Fn() -> bool) -> bool {
     if cfg!(crewpool_model) {
         return ready();
     }
-    // The time is checked first, so that a spin which lost the core counts as a miss.
-    let end = now() + SPIN_NANOS;
-    while now() < end {
-        if ready() {
-            return true;
+    let began = now();
+    loop {
+        let (is_ready, spun) = (ready(), now() - began);
+        if is_ready || spun > SPIN_NANOS {
+            return is_ready && spun < LOST_CORE_NANOS;
+        } else if matches!(purpose, SpinFor::Room) && spun > YIELD_AFTER_NANOS {
+            std::thread::yield_now();
         }
         std::hint::spin_loop();
     }
-    false
 }
 
 /// Burns time, and touches nothing that another core uses.
@@ -93,7 +98,10 @@ pub(crate) fn lock_with_backoff<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
             pause(nanos);
             mutex.try_lock()
         };
-        [100, 300, 1_000, 2_000].into_iter().find_map(retry).unwrap_or_else(|| mutex.lock())
+        [200, 1_000].into_iter().find_map(retry).unwrap_or_else(|| {
+            std::thread::yield_now();
+            mutex.lock()
+        })
     }
     if cfg!(crewpool_model) {
         return mutex.lock();

@@ -88,12 +88,19 @@ impl Backlog {
 
     /// The oldest ready task of the highest priority, unless a lower one has been passed over too
     /// often. It keeps its key.
-    #[inline]
-    pub fn pop(&mut self) -> Option<(TaskId, Job)> {
-        let is_plain = self.ready_levels == Priority::Normal.bit() && self.passed_over == [0; 3];
-        let level = if is_plain { Priority::Normal } else { self.choose_level()? };
+    #[inline(always)]
+    pub fn pop_into(&mut self, place: &mut Option<Job>) -> Option<TaskId> {
+        if self.ready_levels == Priority::Normal.bit() && self.passed_over == [0; 3] {
+            let id = self.ready[Priority::Normal as usize].pop_into(place);
+            self.ready_len -= 1;
+            self.ready_levels &= if self.ready_len == 0 { 0 } else { u8::MAX };
+            return id;
+        }
+        let level = self.choose_level()?;
+        let id;
+        (id, *place) = self.ready[level as usize].pop().unzip();
         self.note_removal(level);
-        self.ready[level as usize].pop()
+        id
     }
 
     fn choose_level(&mut self) -> Option<Priority> {
@@ -215,16 +222,12 @@ impl Backlog {
     }
 
     fn remove_ready_at(&mut self, level: Priority, id: TaskId) -> Option<Job> {
-        self.ready[level as usize].get(id)?;
-        self.note_removal(level);
-        self.ready[level as usize].remove(id)
+        self.ready[level as usize].remove(id).inspect(|_| self.note_removal(level))
     }
 
-    /// Call before taking a ready task of this priority.
-    #[inline]
     fn note_removal(&mut self, level: Priority) {
         self.ready_len -= 1;
-        if self.ready[level as usize].len() == 1 {
+        if self.ready[level as usize].is_empty() {
             self.ready_levels &= !level.bit();
         }
     }

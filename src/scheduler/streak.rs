@@ -1,0 +1,57 @@
+//! Streams of very short tasks, which one worker runs faster than several.
+//!
+//! Passing a lock between cores takes longer than such a task. So while one worker is on a *streak*,
+//! the others sleep, and one of them does so on a short timer: if the streak meets a long task, that
+//! one takes over about as soon as a woken worker would have.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use crate::sync::AtomicU64;
+use crate::time::{TimeLimit, now};
+
+/// A worker judges its pace after this many tasks. A model has only a few.
+pub(super) const BATCH: usize = if cfg!(crewpool_model) { 2 } else { 32 };
+/// For a slower batch, a second worker gains more than it costs.
+const MAX_BATCH_NANOS: u64 = 10_000;
+/// Outlasts the context switch of a worker that wakes on the same core.
+const STREAK_NANOS: u64 = 25_000;
+const NAP: Duration = Duration::from_micros(50);
+
+/// One worker's view of the pool's streak.
+pub(super) struct Streak<'a> {
+    /// When the pool's streak lapses, whoever is on it.
+    lapses_at: &'a AtomicU64,
+    /// What this worker last wrote there.
+    own: u64,
+    batch_began: u64,
+}
+
+impl<'a> Streak<'a> {
+    pub fn new(lapses_at: &'a AtomicU64) -> Self {
+        Self { lapses_at, own: 0, batch_began: 0 }
+    }
+
+    /// Begins or extends a streak if the batch was quick. False if another worker is on one.
+    pub fn end_batch(&mut self, now: u64) -> bool {
+        let may_go_on = !self.belongs_to_another(now);
+        if may_go_on && now < self.batch_began + MAX_BATCH_NANOS {
+            self.own = now + STREAK_NANOS;
+            self.lapses_at.store(self.own, Relaxed);
+        }
+        self.batch_began = now;
+        may_go_on
+    }
+
+    pub fn belongs_to_another(&self, now: u64) -> bool {
+        let lapses_at = self.lapses_at.load(Relaxed);
+        now < lapses_at && lapses_at != self.own
+    }
+
+    /// Returns a moment after the other worker's streak has lapsed.
+    pub fn wait_out(&self) {
+        while self.belongs_to_another(now()) {
+            TimeLimit::after(NAP).park();
+        }
+    }
+}
