@@ -49,11 +49,13 @@ impl<T> RefUnwindSafe for BlockingQueue<T> {}
 /// A taker's reply is its item, and a putter's is nothing. A closed queue gives each the opposite.
 type Reply<T> = Arc<Handoff<Option<T>>>;
 
-/// Takers wait only while there are no items, and putters only while there is no room.
+/// Putters wait only while there is no room, and takers only while there is no item or one is waking.
 struct State<T> {
     items: VecDeque<T>,
     putters: SortedQueue<u64, (T, Reply<T>)>,
     takers: SortedQueue<u64, Reply<T>>,
+    /// Takers that have been handed an item. Each serves the next, so that a putter need not wake them all.
+    waking: usize,
     last_ticket: u64,
     is_closed: bool,
 }
@@ -66,6 +68,14 @@ impl<T> State<T> {
         Some(putter.fill(None))
     }
 
+    /// Hands the oldest item to the first waiting taker.
+    fn serve_taker(&mut self) -> Option<Wakeups> {
+        self.items.front()?;
+        let (_, taker) = self.takers.pop()?;
+        self.waking += 1;
+        Some(taker.fill(self.items.pop_front()))
+    }
+
     fn next_ticket(&mut self) -> u64 {
         self.last_ticket += 1;
         self.last_ticket
@@ -76,7 +86,7 @@ impl<T> BlockingQueue<T> {
     /// A queue that holds up to `capacity` items. With 0, each item passes straight to a taker.
     pub fn new(capacity: usize) -> Self {
         let (items, putters, takers) = Default::default();
-        let state = State { items, putters, takers, last_ticket: 0, is_closed: false };
+        let state = State { items, putters, takers, waking: 0, last_ticket: 0, is_closed: false };
         Self { shared: Arc::new(Mutex::new(state)), capacity }
     }
 
@@ -145,6 +155,9 @@ impl<T> BlockingQueue<T> {
         while let Some((_, (item, putter))) = state.putters.pop() {
             wakeups.add(putter.fill(Some(item)));
         }
+        while let Some(served) = state.serve_taker() {
+            wakeups.add(served);
+        }
         while let Some((_, taker)) = state.takers.pop() {
             wakeups.add(taker.fill(None));
         }
@@ -186,8 +199,7 @@ impl<T> BlockingQueue<T> {
         is_ready: impl Fn(&State<T>) -> bool,
     ) -> MutexGuard<'_, State<T>> {
         let state = self.lock();
-        let has_line = !state.putters.is_empty() || !state.takers.is_empty();
-        if is_ready(&state) || has_line || self.capacity == 0 || limit.has_passed() {
+        if is_ready(&state) || self.capacity == 0 || limit.has_passed() {
             return state;
         }
         drop(state);
@@ -204,13 +216,12 @@ impl<T> BlockingQueue<T> {
         let mut state = self.lock_when(SpinFor::Room, limit, has_room);
         if state.is_closed {
             return Err(PutError::Closed(item));
-        } else if let Some((_, taker)) = state.takers.pop() {
-            let wakeups = taker.fill(Some(item));
-            drop(state);
-            wakeups.wake();
-            return Ok(());
-        } else if has_room(&state) {
+        } else if has_room(&state) || !state.takers.is_empty() {
+            let must_serve = state.waking == 0 || !has_room(&state);
             state.items.push_back(item);
+            let served = must_serve.then(|| state.serve_taker()).flatten();
+            drop(state);
+            served.into_iter().for_each(Wakeups::wake);
             return Ok(());
         } else if limit.has_passed() {
             return Err(PutError::Full(item));
@@ -247,7 +258,15 @@ impl<T> BlockingQueue<T> {
         state.takers.push(ticket, reply.clone());
         drop(state);
         match wait(&reply, limit, || self.lock().takers.remove(ticket)) {
-            Waited::Answered(item) => item.ok_or(TakeError::Closed),
+            Waited::Answered(None) => Err(TakeError::Closed),
+            Waited::Answered(Some(item)) => {
+                let mut state = self.lock();
+                state.waking -= 1;
+                let next = state.serve_taker();
+                drop(state);
+                next.into_iter().for_each(Wakeups::wake);
+                Ok(item)
+            }
             Waited::TimedOut(_) => Err(TakeError::Empty),
             Waited::Cancelled(_) => Err(TakeError::Cancelled),
         }

@@ -14,7 +14,7 @@ use super::streak::{BATCH, Streak};
 use super::workers::{Role, SlotIndex};
 use crate::task::{Job, RESOLVED, TaskId};
 use crate::time::{TimeLimit, nanos, now, timestamp};
-use crate::wait::{SpinFor, skips_spin, spin_until};
+use crate::wait::{SpinFor, may_spin, spin_until};
 
 /// Two, because one may only be waking. Were the running worker to sleep for that one's sake, the
 /// two would swap places at every batch.
@@ -207,7 +207,7 @@ impl<'a> Worker<'a> {
         let is_newly_idle = self.idle_since.is_none();
         let since = *self.idle_since.get_or_insert(pool.now);
         let idle = &mut pool.inbox.idle;
-        if is_newly_idle && idle.searching() < MAX_SEARCHING && !skips_spin(SpinFor::Work) {
+        if is_newly_idle && idle.searching() < MAX_SEARCHING && may_spin(SpinFor::Work) {
             idle.begin_search();
             pool.signals.set_has_work(false);
             return Step::Search;

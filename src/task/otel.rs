@@ -9,8 +9,8 @@ mod carried {
     use opentelemetry::baggage::BaggageExt;
     use opentelemetry::trace::{SpanContext, TraceContextExt};
     use opentelemetry::{Context, ContextGuard, TraceId};
-    use tracing::Span;
     use tracing::field::display;
+    use tracing::{Id, Span};
     use tracing_opentelemetry::OpenTelemetrySpanExt;
 
     pub struct Carried {
@@ -27,11 +27,11 @@ mod carried {
             })
         }
 
-        /// Lets go of `parent` if the context can stand for it, so that it is exported on time.
-        pub fn capture(parent: &mut Span, starts_new_trace: bool) -> Self {
-            let (current, of_parent) = (Context::current(), parent.context());
+        /// Clears `parent` if the context can stand for it, so that it is exported on time.
+        pub fn capture(parent: &mut Option<Id>, starts_new_trace: bool) -> Self {
+            let (current, of_parent) = (Context::current(), Span::current().context());
             if of_parent.span().span_context().is_valid() {
-                *parent = Span::none();
+                *parent = None;
             }
             let context = if current.has_active_span() || !of_parent.has_active_span() {
                 current
@@ -82,7 +82,7 @@ mod carried {
             false
         }
 
-        pub fn capture(_parent: &mut tracing::Span, _starts_new_trace: bool) -> Self {
+        pub fn capture(_parent: &mut Option<tracing::Id>, _starts_new_trace: bool) -> Self {
             Self
         }
 

@@ -89,8 +89,9 @@ struct Trace {
     is_global: bool,
     span: Span,
     /// Stands in for `span` with any layer that filters that out. Never entered through the layers,
-    /// which would stretch its duration to the end of the task.
-    parent: Span,
+    /// which would stretch its duration to the end of the task. It is kept open by hand, since a second
+    /// `Span` would make the context too large for the allocator's quick path.
+    parent: Option<Id>,
     chained_tasks: u8,
     otel: Carried,
 }
@@ -139,7 +140,7 @@ impl Context {
         let Some(current) = current else { return Some(None) };
         let last = LAST_SHARED.try_with(|last| last.borrow().upgrade()).ok()??;
         let trace = last.trace.as_ref()?;
-        (trace.parent.id() == Some(current)).then_some(Some(last))
+        (trace.parent == Some(current)).then_some(Some(last))
     }
 
     pub fn details(&self) -> Option<Box<Details>> {
@@ -193,7 +194,7 @@ impl Trace {
         let span = tracing::info_span!(
             target: "crewpool::task",
             // The macro works this out only for a span that is enabled.
-            parent: captured.insert(Self::capture(linked)).0.as_ref().and_then(|trace| trace.parent.id()),
+            parent: captured.insert(Self::capture(linked)).0.as_ref().and_then(|trace| trace.parent.clone()),
             "task",
             pool,
             task = name,
@@ -222,14 +223,15 @@ impl Trace {
         }) else {
             return (None, None);
         };
-        let (mut parent, span) = (Span::current(), Span::none());
+        let (mut parent, span) = (dispatch.current_span().id().cloned(), Span::none());
         let is_too_long = CHAINED_TASKS.get() >= MAX_CHAINED_TASKS || is_deep(&dispatch, &parent);
         let starts_chain = linked || is_too_long;
         let otel = Carried::capture(&mut parent, starts_chain);
         let (chained_tasks, predecessor) = match starts_chain {
-            true => (1, std::mem::replace(&mut parent, Span::none()).id()),
+            true => (1, parent.take()),
             false => (CHAINED_TASKS.get() + 1, None),
         };
+        let parent = parent.map(|id| dispatch.clone_span(&id));
         (Some(Self { dispatch, is_global, span, parent, chained_tasks, otel }), predecessor)
     }
 
@@ -260,8 +262,8 @@ impl Trace {
     }
 }
 
-fn is_deep(dispatch: &Dispatch, span: &Span) -> bool {
-    let found = span.id().and_then(|id| dispatch.downcast_ref::<Registry>()?.span(&id));
+fn is_deep(dispatch: &Dispatch, span: &Option<Id>) -> bool {
+    let found = span.as_ref().and_then(|id| dispatch.downcast_ref::<Registry>()?.span(id));
     found.is_some_and(|span| span.scope().nth(MAX_SPAN_DEPTH).is_some())
 }
 
@@ -271,9 +273,8 @@ impl Drop for Trace {
         // This panics inside a scoped subscriber's callback, which may have cancelled the task.
         let _default = contain(|| self.set_default());
         // One at a time: a layer that panicked closing both at once would abort the process.
-        for span in [&mut self.span, &mut self.parent] {
-            dispose(std::mem::replace(span, Span::none()));
-        }
+        dispose(std::mem::replace(&mut self.span, Span::none()));
+        contain(|| self.parent.take().map(|id| self.dispatch.try_close(id)));
     }
 }
 
@@ -281,8 +282,8 @@ impl Drop for Trace {
 struct StandIn<'a>(&'a Registry, Id);
 
 impl<'a> StandIn<'a> {
-    fn enter(dispatch: &'a Dispatch, parent: &Span) -> Option<Self> {
-        let (id, registry) = (parent.id()?, dispatch.downcast_ref::<Registry>()?);
+    fn enter(dispatch: &'a Dispatch, parent: &Option<Id>) -> Option<Self> {
+        let (id, registry) = (parent.clone()?, dispatch.downcast_ref::<Registry>()?);
         registry.enter(&id);
         Some(Self(registry, id))
     }

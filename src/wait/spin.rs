@@ -1,78 +1,72 @@
 //! Spins before parking, but only while that has been paying off.
 //!
-//! Waking a parked thread takes tens of microseconds. Spinning saves that when the wait is short
-//! and wastes as much when it is long, so each miss makes the thread skip more of its next spins.
-//! A spin for work or a result never yields: on a busy core that gives away a whole time slice.
+//! Waking a parked thread takes tens of microseconds. Spinning saves that when the wait is short. It
+//! wastes as much when the wait is long, and delays the other thread if that needs this core.
 
 use std::cell::Cell;
 
-use crate::sync::{Mutex, MutexGuard, thread_local};
+use crate::sync::{Mutex, MutexGuard, thread, thread_local};
 use crate::time::now;
 
 /// Long enough to outlast the other side's wake-up, or two parked partners would stay parked.
 const SPIN_NANOS: u64 = 50_000;
 /// A spin that took this long lost its core for a time slice, and counts as a miss.
 const LOST_CORE_NANOS: u64 = 500_000;
-/// A submitter that has no room after this long may be keeping the worker from its core.
+/// A submitter that has no room after this long may be keeping the worker from its core. No other
+/// spin yields, since on a busy core that gives away a whole time slice.
 const YIELD_AFTER_NANOS: u64 = 2_000;
-/// Where spinning never helps, one wait in 2^10 still tries it, which is too few to show in a p99.
-const MAX_MISSES: u8 = 10;
+/// Each wait pays off one unit of a thread's debt, and each miss adds this many. So about one wait
+/// in 500 can be a miss, which is too few to show in a 99th percentile.
+const MISS_DEBT: u32 = 512;
+/// A thread spins only while its debt is no more than this.
+const MAX_DEBT: u32 = 2 * MISS_DEBT;
 
-/// Each kind of wait has its own record.
-#[derive(Clone, Copy)]
+/// Collisions on a lock that are less than this apart are in a row.
+const COLLISION_GAP_NANOS: u64 = 500;
+const MAX_COLLISIONS: u32 = 2;
+
+/// Each kind of wait has its own debt.
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum SpinFor {
     Work,
     Result,
     Room,
 }
 
-#[derive(Clone, Copy)]
-struct Record {
-    misses: u8,
-    skips_left: u16,
-}
-
 thread_local! {
-    static RECORDS: [Cell<Record>; 3] =
-        const { [const { Cell::new(Record { misses: 0, skips_left: 0 }) }; 3] };
+    static DEBTS: [Cell<u32>; 3] = const { [const { Cell::new(0) }; 3] };
+    /// When this thread last found a lock taken, and how many times in a row it had.
+    static COLLISIONS: Cell<(u64, u32)> = const { Cell::new((0, 0)) };
 }
 
-/// Whether this thread skips its next spin. If so, that skip is now used up.
-pub(crate) fn skips_spin(purpose: SpinFor) -> bool {
-    RECORDS.with(|records| {
-        let record = records[purpose as usize].get();
-        let Some(skips_left) = record.skips_left.checked_sub(1) else { return false };
-        records[purpose as usize].set(Record { skips_left, ..record });
-        true
+/// Counts a wait, and says whether this thread may spin in it.
+pub(crate) fn may_spin(purpose: SpinFor) -> bool {
+    DEBTS.with(|debts| {
+        debts[purpose as usize].update(|debt| debt.saturating_sub(1));
+        debts[purpose as usize].get() <= MAX_DEBT
     })
 }
 
 /// Whether `ready` came true while spinning.
 pub(crate) fn spin_until(purpose: SpinFor, ready: impl Fn() -> bool) -> bool {
-    if skips_spin(purpose) {
-        return false;
-    }
-    let is_hit = spin(purpose, ready);
-    RECORDS.with(|records| {
-        records[purpose as usize].update(|Record { misses, .. }| match is_hit {
-            true => Record { misses: misses / 2, skips_left: 0 },
-            false => Record { misses: MAX_MISSES.min(misses + 1), skips_left: (1 << misses) - 1 },
-        });
-    });
-    is_hit
-}
-
-fn spin(purpose: SpinFor, ready: impl Fn() -> bool) -> bool {
-    if cfg!(crewpool_model) {
+    if cfg!(crewpool_model) || !may_spin(purpose) {
         return ready();
     }
     let began = now();
     loop {
         let (is_ready, spun) = (ready(), now() - began);
         if is_ready || spun > SPIN_NANOS {
-            return is_ready && spun < LOST_CORE_NANOS;
-        } else if matches!(purpose, SpinFor::Room) && spun > YIELD_AFTER_NANOS {
-            std::thread::yield_now();
+            let cost = match purpose {
+                _ if spun > LOST_CORE_NANOS => MISS_DEBT,
+                _ if is_ready => 0,
+                // It is waiting behind a full queue, so the miss adds little to its latency.
+                SpinFor::Room => 8,
+                _ => MISS_DEBT,
+            };
+            DEBTS.with(|debts| debts[purpose as usize].update(|debt| debt + cost));
+            return is_ready;
+        } else if purpose == SpinFor::Room && spun > YIELD_AFTER_NANOS {
+            thread::yield_now();
         }
         std::hint::spin_loop();
     }
@@ -88,20 +82,25 @@ pub(crate) fn pause(nanos: u64) {
 
 /// Locks for a short step.
 ///
-/// `parking_lot` yields after a few tries, which is costly on a busy core. Staying away for a moment
-/// also lets the holder take several turns while the lock's data is in its cache.
+/// `parking_lot` yields after a few tries, which is costly on a busy core, so this tries for longer.
+/// A thread that keeps meeting another does yield: two cores that take a lock in turn spend most of
+/// their time passing it, and the queue's other end can use this one.
 #[inline]
 pub(crate) fn lock_with_backoff<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     #[cold]
     fn back_off<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+        let (last, in_a_row) = COLLISIONS.with(Cell::get);
+        let in_a_row = if now() < last + COLLISION_GAP_NANOS { in_a_row + 1 } else { 0 };
+        if in_a_row == MAX_COLLISIONS {
+            thread::yield_now();
+        }
         let retry = |nanos| {
             pause(nanos);
             mutex.try_lock()
         };
-        [200, 1_000].into_iter().find_map(retry).unwrap_or_else(|| {
-            std::thread::yield_now();
-            mutex.lock()
-        })
+        let guard = [200, 500, 1_000, 2_000, 4_000].into_iter().find_map(retry);
+        COLLISIONS.with(|collisions| collisions.set((now(), in_a_row % MAX_COLLISIONS)));
+        guard.unwrap_or_else(|| mutex.lock())
     }
     if cfg!(crewpool_model) {
         return mutex.lock();
