@@ -84,13 +84,13 @@ mod tests {
     #[test]
     fn it_covers_only_the_tasks_since_an_earlier_reading() {
         let mut before = Durations::default();
-        before.0.record(100_000_000_000);
+        before.0.record([100_000_000_000].into_iter());
         let none = before.since(&before);
         assert_eq!((none.mean(), none.quantile(0.5)), (None, None));
 
         let mut now = before.clone();
         for (count, seconds) in [(90, 1), (5, 4), (5, 20)] {
-            (0..count).for_each(|_| now.0.record(seconds * 1_000_000_000));
+            now.0.record(std::iter::repeat_n(seconds * 1_000_000_000, count));
         }
         let added = now.since(&before);
         assert_eq!(added.mean(), Some(Duration::from_millis(2100)));
