@@ -54,7 +54,6 @@ fn spawn_background(
 }
 
 /// On failure, gives back a task that its submitter may still place some other way.
-#[expect(clippy::result_large_err, reason = "a spawn costs far more than moving a task")]
 pub(super) fn spawn_worker(
     scheduler: &Scheduler,
     reservation: Reservation,

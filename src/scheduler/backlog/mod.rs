@@ -105,10 +105,10 @@ impl Backlog {
 
     fn choose_level(&mut self) -> Option<Priority> {
         let is_ready = |level: &Priority| self.ready_levels & level.bit() != 0;
-        let ready = Priority::ASCENDING.into_iter().filter(is_ready);
+        let mut ready = Priority::ASCENDING.into_iter().filter(is_ready);
         let starving =
             ready.clone().find(|&level| self.passed_over[level as usize] >= MAX_PASSED_OVER);
-        let chosen = starving.or(ready.last())?;
+        let chosen = starving.or(ready.next_back())?;
         self.passed_over = Priority::ASCENDING.map(|level| {
             let is_passed = is_ready(&level) && level != chosen;
             if is_passed { self.passed_over[level as usize] + 1 } else { 0 }
