@@ -20,7 +20,9 @@ impl Sleeper {
 
     /// The flag tells a real wake-up from a stray unpark, which any library may send.
     pub fn sleep(&self, limit: TimeLimit) {
-        while !self.is_woken.load(Acquire) && limit.park() {}
+        while !self.is_woken.load(Acquire) && !limit.has_passed() {
+            limit.park();
+        }
     }
 
     /// Call under a lock, and unpark the thread after it.

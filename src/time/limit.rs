@@ -29,16 +29,13 @@ impl TimeLimit {
         self == Self::PASSED || (self != Self::NONE && now() >= self.0)
     }
 
-    /// Parks this thread once, unless the limit has passed. Returns whether it did.
-    pub fn park(self) -> bool {
-        if self == Self::NONE {
-            thread::park();
-            return true;
+    /// Parks this thread once, until the limit at the latest.
+    pub fn park(self) {
+        match self {
+            Self::NONE => thread::park(),
+            Self(moment) => {
+                thread::park_timeout(Duration::from_nanos(moment.saturating_sub(now())))
+            }
         }
-        let left = self.0.saturating_sub(now());
-        if left > 0 {
-            thread::park_timeout(Duration::from_nanos(left));
-        }
-        left > 0
     }
 }
