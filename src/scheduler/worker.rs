@@ -33,7 +33,7 @@ pub(super) struct Worker<'a> {
     /// When it first found nothing to do. A wake-up that brings no task does not reset it.
     idle_since: Option<u64>,
     /// Tasks run since the last batch of timings went to the histograms.
-    untimed: usize,
+    in_batch: usize,
     /// An empty buffer, to swap for the slot's full one.
     timings: Vec<TaskTiming>,
 }
@@ -53,6 +53,8 @@ enum Step {
 struct Started {
     id: TaskId,
     at: u64,
+    /// It was the last ready task in the backlog.
+    is_last: bool,
 }
 
 impl<'a> Worker<'a> {
@@ -63,7 +65,7 @@ impl<'a> Worker<'a> {
             role,
             sleeper: Sleeper::current(),
             job: None,
-            untimed: 0,
+            in_batch: 0,
             streak: Streak::new(&scheduler.signals.streak_lapses_at),
             idle_since: None,
             timings: Vec::new(),
@@ -76,16 +78,13 @@ impl<'a> Worker<'a> {
         loop {
             let pool = match step {
                 Step::Run(task) => self.run_tasks(task),
-                Step::Search | Step::StandBy => {
-                    match step {
-                        Step::Search => {
-                            _ = spin_until(SpinFor::Work, || scheduler.signals.has_work())
-                        }
-                        _ => self.streak.wait_out(),
-                    }
-                    let mut pool = scheduler.lock();
-                    pool.inbox.idle.end_search();
-                    pool
+                Step::Search => {
+                    spin_until(SpinFor::Work, || scheduler.signals.has_work());
+                    self.end_search()
+                }
+                Step::StandBy => {
+                    self.streak.wait_out();
+                    self.end_search()
                 }
                 Step::Sleep(limit) => self.sleep(limit),
                 Step::LookAgain => scheduler.lock(),
@@ -104,8 +103,11 @@ impl<'a> Worker<'a> {
             let promise = self.job.as_mut().and_then(|job| run(scheduler, job, task.id, task.at));
             Job::clear_after_run(&mut self.job);
             let ended = timestamp();
-            self.untimed += 1;
-            let may_go_on = self.untimed < BATCH || self.end_batch(ended);
+            self.in_batch += 1;
+            let may_go_on = self.in_batch < BATCH || self.end_batch(ended);
+            if task.is_last {
+                self.streak.let_tasks_gather(ended);
+            }
             let mut state = scheduler.lock_state();
             state.finish(self.slot, ended);
             // Only now that the task is counted may its handle see the result.
@@ -134,7 +136,7 @@ impl<'a> Worker<'a> {
         let mut histograms = self.scheduler.histograms.lock();
         drop(state);
         histograms.add(&mut self.timings);
-        self.untimed = 0;
+        self.in_batch = 0;
         self.streak.end_batch(now)
     }
 
@@ -149,6 +151,7 @@ impl<'a> Worker<'a> {
         if signals.inbox_levels() & !state.backlog.ready_levels() != 0 {
             self.scheduler.lock_inbox().empty_into(&mut state.backlog, &mut state.timers, signals);
             at = timestamp();
+            self.streak.note_refill(state.backlog.ready_len(), state.config.queue_limit(), at);
         }
         if state.timers.next_due().is_some_and(|due| due <= now()) {
             return None;
@@ -156,7 +159,7 @@ impl<'a> Worker<'a> {
         let id = state.backlog.pop_into(&mut self.job)?;
         signals.count_dequeued();
         state.start(self.slot, id, self.job.as_ref()?, at);
-        Some(Started { id, at })
+        Some(Started { id, at, is_last: state.backlog.ready_len() == 0 })
     }
 
     /// The slow path.
@@ -166,8 +169,7 @@ impl<'a> Worker<'a> {
         restore_invariants(&mut pool);
         let step = match busy {
             Some(step) => step,
-            None if pool.effects.runs_user_code() => Step::LookAgain,
-            None if pool.state.can_start_task() => Step::LookAgain,
+            None if pool.effects.runs_user_code() || pool.state.can_start_task() => Step::LookAgain,
             None => self.rest(&mut pool),
         };
         self.scheduler.unlock(pool);
@@ -187,12 +189,21 @@ impl<'a> Worker<'a> {
             if self.streak.belongs_to_another(pool.now) {
                 return Some(self.stand_back(pool));
             }
+            self.streak.note_refill(
+                state.backlog.ready_len(),
+                state.config.queue_limit(),
+                pool.now,
+            );
             id = state.backlog.pop_into(&mut self.job);
         }
         if let (Some(id), Some(job)) = (id, &self.job) {
             current::set_depth(state.workers.slot(self.slot).depth);
             state.start(self.slot, id, job, pool.now);
-            return Some(Step::Run(Started { id, at: pool.now }));
+            return Some(Step::Run(Started {
+                id,
+                at: pool.now,
+                is_last: state.backlog.ready_len() == 0,
+            }));
         }
         let has_timed_out =
             self.idle_since.is_some_and(|since| self.keep_alive(state, since).has_passed());
@@ -227,13 +238,19 @@ impl<'a> Worker<'a> {
         Step::Sleep(self.keep_alive(&pool.state, pool.now))
     }
 
-    /// A spare rests before the invariants are restored, so that it can be given the next loan.
+    /// A spare rests before the invariants are restored, so that it can be given the next task that needs one.
     fn rest_as_spare(&mut self, pool: &mut Locked<'_>) -> Option<Step> {
         (self.role == Role::Spare).then(|| {
             let since = *self.idle_since.get_or_insert(pool.now);
             pool.state.workers.add_idle_spare(self.slot, &self.sleeper);
             Step::Sleep(self.keep_alive(&pool.state, since))
         })
+    }
+
+    fn end_search(&self) -> Locked<'a> {
+        let mut pool = self.scheduler.lock();
+        pool.inbox.idle.end_search();
+        pool
     }
 
     fn sleep(&mut self, limit: TimeLimit) -> Locked<'a> {
