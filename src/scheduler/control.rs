@@ -136,7 +136,10 @@ impl Scheduler {
 
     /// This may run the user's thread factory.
     pub fn retry_spawns(&self) {
-        self.update(|pool| pool.state.allow_spawns());
+        self.update(|pool| {
+            pool.state.has_retried_spawn |= pool.state.is_spawn_failing;
+            pool.state.allow_spawns();
+        });
     }
 
     /// Logs how many rejections and failures there have been since the last time, if that is due.

@@ -38,7 +38,9 @@ pub(crate) fn break_deadlocks(pools: &[Arc<Scheduler>]) {
         pools.iter().filter(|pool| !pool.lock_state().waits.is_empty()).collect();
     // All at once, or waits that never overlapped could look like a cycle.
     pools.sort_by_key(|pool| pool.id);
-    let locked: Vec<Locked<'_>> = pools.iter().map(|pool| pool.lock()).collect();
+    let mut locked: Vec<Locked<'_>> = pools.iter().map(|pool| pool.lock()).collect();
+    // One failed spawn is no deadlock: the retry may bring the spare that a wait needs.
+    locked.retain(|pool| !pool.state.is_spawn_failing || pool.state.has_retried_spawn);
 
     let mut graph = Graph::default();
     // A thread has several waits only if it ran user code in one. It is blocked in the latest.

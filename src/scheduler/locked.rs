@@ -41,6 +41,8 @@ pub(super) struct State {
     pub handles: Vec<JoinHandle<()>>,
     /// The last spawn failed, so only a submitter or the next upkeep tries another.
     pub is_spawn_failing: bool,
+    /// A failed spawn has been tried again, and no thread has started since.
+    pub has_retried_spawn: bool,
     /// The queue may be over its capacity because a thread that tasks were accepted for is gone.
     pub owes_threads: bool,
 }
@@ -63,6 +65,7 @@ impl State {
             unfinished: 0,
             handles: Vec::new(),
             is_spawn_failing: false,
+            has_retried_spawn: false,
             owes_threads: false,
         }
     }

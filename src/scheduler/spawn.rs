@@ -131,7 +131,10 @@ pub(super) fn serve(scheduler: &Scheduler, slot: SlotIndex, role: Role) -> bool 
         scheduler.hooks.on_thread_start.as_ref().is_none_or(|hook| contain(hook).is_some());
     if is_ready {
         let _scope = PoolScope::enter(Some(scheduler.stop.clone()));
-        scheduler.update(|pool| pool.state.allow_spawns());
+        scheduler.update(|pool| {
+            pool.state.has_retried_spawn = false;
+            pool.state.allow_spawns();
+        });
         Worker::new(scheduler, slot, role).work();
     }
     current::set_worker(Some((scheduler.id, None)));

@@ -105,6 +105,24 @@ fn a_thread_whose_start_hook_panics_is_a_failed_spawn_and_runs_no_task() {
 }
 
 #[test]
+fn a_join_whose_spare_never_starts_ends_in_an_error() {
+    static STARTS: AtomicUsize = AtomicUsize::new(0);
+    alone(|| {
+        let pool = sized(1, 1, 4).on_thread_start(|| {
+            if STARTS.fetch_add(1, SeqCst) > 0 {
+                panic_quietly();
+            }
+        });
+        let pool = pool.build().unwrap();
+        let joined = from_task(&pool, |pool| pool.submit(|| ()).unwrap().join());
+        let error = joined.join().unwrap().unwrap_err();
+        assert_eq!(error.kind(), crewpool::JoinErrorKind::WouldDeadlock);
+        assert!(pool.stats().spawn_failures >= 2, "the spawn was tried again first");
+        assert_unharmed(&pool);
+    });
+}
+
+#[test]
 fn while_the_start_hook_always_panics_tasks_wait_and_close_hands_them_back() {
     alone(|| {
         let log = LogPipe::install();
