@@ -118,6 +118,28 @@ pub const MUTATIONS: &[Mutation] = &[
         to: "if self.ready_levels == 0 { 0 } else { u8::MAX }",
         caught_by: "no_lower_task_starts_once_a_higher_one_has_been_accepted",
     },
+    // Streaks.
+    Mutation {
+        fault: "the worker that stands by has no timer",
+        file: "scheduler/streak.rs",
+        from: "TimeLimit::after(NAP)",
+        to: "TimeLimit::NONE",
+        caught_by: "long_tasks_that_follow_a_burst_all_get_a_thread",
+    },
+    Mutation {
+        fault: "a streak never lapses",
+        file: "scheduler/streak.rs",
+        from: "now < lapses_at",
+        to: "lapses_at != 0",
+        caught_by: "long_tasks_that_follow_a_burst_all_get_a_thread",
+    },
+    Mutation {
+        fault: "a worker stays counted as searching after it stood by",
+        file: "scheduler/worker.rs",
+        from: "self.streak.wait_out()",
+        to: "self.streak.wait_out(); scheduler.lock_inbox().idle.begin_search()",
+        caught_by: "idle_workers_still_wake_after_a_burst",
+    },
     // Failed spawns.
     Mutation {
         fault: "a failed spawn keeps its slot",
@@ -164,17 +186,17 @@ pub const MUTATIONS: &[Mutation] = &[
         caught_by: "room_goes_to_a_waiting_putter_at_once",
     },
     Mutation {
-        fault: "a putter does not wake the taker that it served",
+        fault: "a woken taker serves no successor",
         file: "queue/blocking.rs",
-        from: "taker.fill(Some(item))",
-        to: "_ = taker.fill(Some(item)); Wakeups::default()",
+        from: "let next = [[state.serve_taker()]];",
+        to: "None",
         caught_by: "no_item_waits_while_a_taker_sleeps",
     },
     Mutation {
-        fault: "a putter passes over a waiting taker",
+        fault: "with no capacity, a putter passes over a waiting taker",
         file: "queue/blocking.rs",
-        from: "else if let Some((_, taker)) = [[state.takers.pop()]]",
-        to: "None",
+        from: "has_room(&state) || !state.takers.is_empty()",
+        to: "has_room(&state)",
         caught_by: "no_item_waits_while_a_taker_sleeps",
     },
     // Lending a turn.
@@ -287,7 +309,7 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         fault: "the wait that is chosen to fail is not woken",
         file: "scheduler/deadlock.rs",
-        from: "signals[&victim].1.set_and_wake(DEADLOCKED)",
+        from: "signals[&victim].1.set(DEADLOCKED).wake()",
         to: "_ = signals[&victim].1.set(DEADLOCKED)",
         caught_by: "tasks_that_join_each_other_in_a_ring_get_exactly_one_error",
     },
