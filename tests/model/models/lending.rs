@@ -246,9 +246,8 @@ fn a_spare_that_fails_to_start_loses_no_task_key_or_turn() {
             children.map(outcome)
         });
         let [first, second] = with_monitor(|| pool.upkeep(), || outcome(outer.unwrap()).unwrap());
-        // The monitor ends the first join, and lets the second try for a thread again.
-        assert!(matches!(first, Ok(()) | Err(JoinErrorKind::WouldDeadlock)));
-        assert_eq!((second, ended.count()), (Ok(()), 2));
+        // The monitor tries for a thread again before it calls the join a deadlock.
+        assert_eq!((first, second, ended.count()), (Ok(()), Ok(()), 2));
         assert_eq!(finish(&pool).completed, 3);
     });
 }
