@@ -101,7 +101,7 @@ impl State {
 
     #[inline]
     pub fn can_start_task(&self) -> bool {
-        self.backlog.ready_len() > 0 && !self.is_paused() && self.free_turns() > 0
+        self.backlog.ready_levels() != 0 && !self.is_paused() && self.free_turns() > 0
     }
 
     #[inline]

@@ -159,7 +159,7 @@ impl<'a> Worker<'a> {
         let id = state.backlog.pop_into(&mut self.job)?;
         signals.count_dequeued();
         state.start(self.slot, id, self.job.as_ref()?, at);
-        Some(Started { id, at, is_last: state.backlog.ready_len() == 0 })
+        Some(Started { id, at, is_last: state.backlog.ready_levels() == 0 })
     }
 
     /// The slow path.
@@ -202,7 +202,7 @@ impl<'a> Worker<'a> {
             return Some(Step::Run(Started {
                 id,
                 at: pool.now,
-                is_last: state.backlog.ready_len() == 0,
+                is_last: state.backlog.ready_levels() == 0,
             }));
         }
         let has_timed_out =

@@ -22,7 +22,7 @@ const MISS_DEBT: u32 = 512;
 const MAX_DEBT: u32 = 2 * MISS_DEBT;
 
 /// Collisions on a lock that are less than this apart are in a row.
-const COLLISION_GAP_NANOS: u64 = 500;
+const COLLISION_GAP_NANOS: u64 = 3_000;
 const MAX_COLLISIONS: u32 = 2;
 
 /// Each kind of wait has its own debt.

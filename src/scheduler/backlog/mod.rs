@@ -21,8 +21,6 @@ pub(super) struct Backlog {
     held: [Tasks; 3],
     /// The priorities that have a ready task.
     ready_levels: u8,
-    ready_len: usize,
-    held_len: usize,
     /// How many times in a row each priority had a ready task and another was chosen.
     passed_over: [u8; 3],
     keys: Keys,
@@ -31,17 +29,17 @@ pub(super) struct Backlog {
 impl Backlog {
     #[inline]
     pub fn len(&self) -> usize {
-        self.ready_len + self.held_len
+        self.ready_len() + self.held_len()
     }
 
     #[inline]
     pub fn ready_len(&self) -> usize {
-        self.ready_len
+        self.ready.iter().map(Tasks::len).sum()
     }
 
     #[inline]
     pub fn held_len(&self) -> usize {
-        self.held_len
+        self.held.iter().map(Tasks::len).sum()
     }
 
     #[inline]
@@ -75,13 +73,11 @@ impl Backlog {
         if let Some(ahead) = lower.iter().find_map(|&level| self.remove_ready_at(level, holder)) {
             self.insert_ready(holder, Job { priority: job.priority, ..ahead });
         }
-        self.held_len += 1;
         self.held[job.priority as usize].insert(id, job);
     }
 
     /// Adds tasks that have normal priority and no key.
     pub fn append_plain(&mut self, tasks: &mut Tasks) {
-        self.ready_len += tasks.len();
         self.ready_levels |= if tasks.is_empty() { 0 } else { Priority::Normal.bit() };
         self.ready[Priority::Normal as usize].append(tasks);
     }
@@ -90,17 +86,9 @@ impl Backlog {
     /// often. It keeps its key.
     #[inline(always)]
     pub fn pop_into(&mut self, place: &mut Option<Job>) -> Option<TaskId> {
-        if self.ready_levels == Priority::Normal.bit() && self.passed_over == [0; 3] {
-            let id = self.ready[Priority::Normal as usize].pop_into(place);
-            self.ready_len -= 1;
-            self.ready_levels &= if self.ready_len == 0 { 0 } else { u8::MAX };
-            return id;
-        }
-        let level = self.choose_level()?;
-        let id;
-        (id, *place) = self.ready[level as usize].pop().unzip();
-        self.note_removal(level);
-        id
+        let is_plain = self.ready_levels == Priority::Normal.bit() && self.passed_over == [0; 3];
+        let level = if is_plain { Priority::Normal } else { self.choose_level()? };
+        self.ready[level as usize].pop_into(place).inspect(|_| self.note_removal(level))
     }
 
     fn choose_level(&mut self) -> Option<Priority> {
@@ -128,7 +116,6 @@ impl Backlog {
             return Some(job);
         }
         let job = self.held.iter_mut().find_map(|level| level.remove(id))?;
-        self.held_len -= 1;
         job.key.inspect(|&key| self.keys.leave(key, id, job.priority));
         Some(job)
     }
@@ -151,7 +138,6 @@ impl Backlog {
         if let Some(next) = self.keys.release(key)
             && let Some(job) = self.held[next.priority as usize].remove(next.id)
         {
-            self.held_len -= 1;
             self.insert_ready(next.id, Job { priority: next.inherited, ..job });
         }
     }
@@ -170,7 +156,7 @@ impl Backlog {
     /// that worker takes to wake.
     #[inline]
     pub fn queued(&self, idle_workers: usize) -> usize {
-        self.ready_len.saturating_sub(idle_workers) + self.held_len
+        self.ready_len().saturating_sub(idle_workers) + self.held_len()
     }
 
     pub fn queued_at(&self, priority: Priority, idle_workers: usize) -> usize {
@@ -199,8 +185,6 @@ impl Backlog {
     }
 
     pub fn check(&self) {
-        debug_assert_eq!(self.ready_len, self.ready.iter().map(Tasks::len).sum::<usize>());
-        debug_assert_eq!(self.held_len, self.held.iter().map(Tasks::len).sum::<usize>());
         for level in Priority::ASCENDING {
             debug_assert_eq!(
                 self.ready_levels & level.bit() == 0,
@@ -216,7 +200,6 @@ impl Backlog {
     }
 
     fn insert_ready(&mut self, id: TaskId, job: Job) {
-        self.ready_len += 1;
         self.ready_levels |= job.priority.bit();
         self.ready[job.priority as usize].insert(id, job);
     }
@@ -225,8 +208,8 @@ impl Backlog {
         self.ready[level as usize].remove(id).inspect(|_| self.note_removal(level))
     }
 
+    #[inline]
     fn note_removal(&mut self, level: Priority) {
-        self.ready_len -= 1;
         if self.ready[level as usize].is_empty() {
             self.ready_levels &= !level.bit();
         }
