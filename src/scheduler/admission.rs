@@ -109,10 +109,10 @@ pub(super) fn limits(threads: usize, idle_workers: usize, config: &PoolConfig) -
         return Limits::default();
     }
     let can_grow = threads < config.max_threads;
-    let slots = if config.eager_growth && can_grow { 0 } else { config.queue_limit() };
+    let space = if config.eager_growth && can_grow { 0 } else { config.queue_limit() };
     Limits {
-        backlog: slots.saturating_add(idle_workers) as u64,
-        backlog_for_keyed: slots.min(config.key_limit()) as u64,
+        backlog: space.saturating_add(idle_workers) as u64,
+        backlog_for_keyed: space.min(config.key_limit()) as u64,
         idle_workers: idle_workers as u64,
     }
 }

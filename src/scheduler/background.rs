@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::current;
 use super::idle::Sleeper;
-use super::invariants::catch_up;
+use super::invariants::serve_waiting;
 use super::locked::{Locked, State};
 use super::shared::Scheduler;
 use super::timers::BackgroundThread;
@@ -18,9 +18,9 @@ const CLEANUP_BATCH: usize = 64;
 
 /// Expires tasks on time, even when every worker is stuck.
 pub(super) fn watch_timers(scheduler: &Scheduler) {
-    let mut sleep = Sleep::new(|state| &mut state.timer_thread);
+    let mut sleep = Linger::new(|state| &mut state.timer_thread);
     while let Some(limit) = scheduler.update(|pool| {
-        catch_up(pool);
+        serve_waiting(pool);
         sleep.begin(pool, pool.state.timers.next_due())
     }) {
         sleep.sleeper.sleep(limit);
@@ -29,7 +29,7 @@ pub(super) fn watch_timers(scheduler: &Scheduler) {
 
 /// Drops the closures of expired tasks, so that their destructors hold up nothing else.
 pub(super) fn clean_up(scheduler: &Scheduler) {
-    let mut sleep = Sleep::new(|state| &mut state.cleanup_thread);
+    let mut sleep = Linger::new(|state| &mut state.cleanup_thread);
     loop {
         drop_expired(scheduler);
         let next = |pool: &Locked<'_>| pool.state.expired.front().map(|_| 0);
@@ -43,20 +43,20 @@ pub(super) fn drop_expired(scheduler: &Scheduler) {
     let count = state.expired.len().min(CLEANUP_BATCH);
     let batch: Vec<_> = state.expired.drain(..count).collect();
     drop(state);
-    current::helping(scheduler.id, || {
+    current::on_behalf_of(scheduler.id, || {
         batch.into_iter().for_each(|job| job.discard(JoinErrorKind::Expired))
     });
     scheduler.update(|pool| pool.state.unfinished -= count);
 }
 
-struct Sleep {
+struct Linger {
     sleeper: Arc<Sleeper>,
     record: fn(&mut State) -> &mut BackgroundThread,
     /// When it leaves, if no work comes first.
     leaves_at: Option<u64>,
 }
 
-impl Sleep {
+impl Linger {
     fn new(record: fn(&mut State) -> &mut BackgroundThread) -> Self {
         Self { sleeper: Sleeper::current(), record, leaves_at: None }
     }

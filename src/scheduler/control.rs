@@ -4,7 +4,7 @@ use super::events;
 use super::inspect::{describe, gather_timings, is_stuck, sample, visible_tasks};
 use super::locked::Locked;
 use super::shared::Scheduler;
-use super::workers::Role;
+use super::slots::Role;
 use crate::config::{ConfigError, PoolConfig};
 use crate::stats::{PoolState, RunningTask};
 use crate::sync::{dispose, has_finished};
@@ -49,7 +49,7 @@ impl Scheduler {
             pool.drop_queued(id, JoinErrorKind::Cancelled);
             let state = &mut *pool.state;
             if state.backlog.len() == queued
-                && let Some(task) = state.workers.tasks_mut().find(|task| task.id == id)
+                && let Some(task) = state.slots.tasks_mut().find(|task| task.id == id)
             {
                 let is_first = !std::mem::replace(&mut task.is_cancelled, true);
                 state.counters.cancelled_running += u64::from(is_first);
@@ -100,7 +100,7 @@ impl Scheduler {
                 state.lifecycle = to;
                 state.submitters.retry_all();
                 state.waits.review_all_joins();
-                (from, state.queued(), state.workers.counts().active)
+                (from, state.queued(), state.slots.counts().active)
             });
             (changed, also(pool))
         });
@@ -115,11 +115,11 @@ impl Scheduler {
     /// Returns whether a spawn has failed, so that `retry_spawns` is due.
     pub fn upkeep(&self) -> bool {
         let mut pool = self.lock();
-        if pool.state.counters.window.is_due(pool.now) {
+        if pool.state.window.is_due(pool.now) {
             roll_window(self, &mut pool);
         }
         let stuck = newly_stuck(self, &mut pool);
-        let (counts, state) = (pool.state.workers.counts(), &mut *pool.state);
+        let (counts, state) = (pool.state.slots.counts(), &mut *pool.state);
         let mut exited = Vec::new();
         if state.handles.len() > counts.workers + counts.spares {
             exited.extend(state.handles.extract_if(.., |handle| has_finished(handle)));
@@ -163,7 +163,7 @@ fn apply(pool: &mut Locked<'_>, config: PoolConfig) {
 
 fn prestart(pool: &mut Locked<'_>) {
     while pool.state.config.prestart
-        && pool.state.workers.counts().workers < pool.state.config.core_threads
+        && pool.state.slots.counts().workers < pool.state.config.core_threads
         && !pool.state.lifecycle.is_shutdown()
     {
         pool.add_thread(Role::Worker);
@@ -173,9 +173,9 @@ fn prestart(pool: &mut Locked<'_>) {
 fn roll_window(scheduler: &Scheduler, pool: &mut Locked<'_>) {
     let histograms = gather_timings(scheduler, pool);
     let (sample, state) = (sample(pool, &histograms), &mut *pool.state);
-    state.counters.window.push(sample);
+    state.window.push(sample);
     pool.inbox.restart_peak(state.queued());
-    state.workers.restart_peak();
+    state.slots.restart_peak();
     state.backlog.trim(sample.peak_queued);
     state.timers.trim();
     state.expired.shrink_to(2 * state.expired.len());
@@ -188,7 +188,7 @@ fn newly_stuck(scheduler: &Scheduler, pool: &mut Locked<'_>) -> Vec<RunningTask>
         fresh.map(|(slot, task)| (task.id, describe(scheduler, pool, slot, task))).unzip();
     if !ids.is_empty() {
         pool.state
-            .workers
+            .slots
             .tasks_mut()
             .for_each(|task| task.is_reported_stuck |= ids.contains(&task.id));
     }

@@ -2,9 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use crate::stats::{
-    AppliedPolicy, RejectReason, Rejections, Saturation, Setbacks, Timings, Window,
-};
+use crate::stats::{AppliedPolicy, RejectReason, Rejections, Saturation, Setbacks, Timings};
 use crate::task::{FailureCause, JoinErrorKind, Label};
 
 /// A lasting overload leaves one snapshot, and one summary of each kind, in this time.
@@ -12,6 +10,7 @@ pub(super) const REPORT_EVERY_NANOS: u64 = 10_000_000_000;
 const SATURATIONS_KEPT: usize = 5;
 
 /// The totals that are not on the path of a task that succeeds. They have no invariant to keep.
+#[derive(Default)]
 pub(super) struct Counters {
     pub setbacks: Setbacks,
     pub setbacks_by_label: BTreeMap<Label, Setbacks>,
@@ -22,7 +21,6 @@ pub(super) struct Counters {
     pub reconfigurations: u64,
     pub reloads_applied: u64,
     pub reloads_failed: u64,
-    pub window: Window,
     saturations: VecDeque<Saturation>,
     next_saturation: u64,
     /// The rejections that have been logged, and when the next summary may be.
@@ -30,24 +28,6 @@ pub(super) struct Counters {
 }
 
 impl Counters {
-    pub fn new(now: u64) -> Self {
-        Self {
-            setbacks: Setbacks::default(),
-            setbacks_by_label: BTreeMap::new(),
-            cancelled_running: 0,
-            abandoned: 0,
-            threads_started: 0,
-            spawn_failures: 0,
-            reconfigurations: 0,
-            reloads_applied: 0,
-            reloads_failed: 0,
-            window: Window::starting(now),
-            saturations: VecDeque::new(),
-            next_saturation: 0,
-            logged: Default::default(),
-        }
-    }
-
     fn count(&mut self, label: Label, add: impl Fn(&mut Setbacks)) {
         add(&mut self.setbacks);
         add(self.setbacks_by_label.entry(label).or_default());

@@ -7,7 +7,7 @@ use std::mem::ManuallyDrop;
 
 use smallvec::SmallVec;
 
-use super::workers::SlotIndex;
+use super::slots::SlotIndex;
 use crate::sync::thread_local;
 
 /// Unique in the process, unlike an address.
@@ -22,7 +22,7 @@ thread_local! {
     /// The pool that this thread works for, and its slot while it has one.
     static WORKER: Cell<Option<(PoolId, Option<SlotIndex>)>> = const { Cell::new(None) };
     /// Other pools whose termination waits for what this thread is doing.
-    static HELPING: RefCell<ManuallyDrop<SmallVec<[PoolId; 4]>>> =
+    static ON_BEHALF_OF: RefCell<ManuallyDrop<SmallVec<[PoolId; 4]>>> =
         RefCell::new(ManuallyDrop::new(SmallVec::new()));
     /// How many tasks wait above the one that this thread runs.
     static DEPTH: Cell<u32> = const { Cell::new(0) };
@@ -44,19 +44,19 @@ pub(super) fn slot_in(pool: PoolId) -> Option<SlotIndex> {
 /// Whether the pool's termination waits for this thread, which must then not wait for that.
 pub(super) fn belongs_to(pool: PoolId) -> bool {
     WORKER.with(Cell::get).is_some_and(|(id, _)| id == pool)
-        || HELPING.with(|pools| pools.borrow().contains(&pool))
+        || ON_BEHALF_OF.with(|pools| pools.borrow().contains(&pool))
 }
 
 /// Whether some pool's task could be waiting for this thread.
 pub(super) fn belongs_to_any() -> bool {
-    WORKER.with(Cell::get).is_some() || HELPING.with(|pools| !pools.borrow().is_empty())
+    WORKER.with(Cell::get).is_some() || ON_BEHALF_OF.with(|pools| !pools.borrow().is_empty())
 }
 
 /// Runs `work`, which must not unwind, as one that belongs to the pool.
-pub(super) fn helping<R>(pool: PoolId, work: impl FnOnce() -> R) -> R {
-    HELPING.with(|pools| pools.borrow_mut().push(pool));
+pub(super) fn on_behalf_of<R>(pool: PoolId, work: impl FnOnce() -> R) -> R {
+    ON_BEHALF_OF.with(|pools| pools.borrow_mut().push(pool));
     let result = work();
-    HELPING.with(|pools| {
+    ON_BEHALF_OF.with(|pools| {
         let mut pools = pools.borrow_mut();
         pools.pop();
         pools.shrink_to_fit();

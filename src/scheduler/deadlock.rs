@@ -12,8 +12,8 @@ use super::admission::Room;
 use super::lending::may_lend;
 use super::locked::Locked;
 use super::shared::Scheduler;
+use super::slots::Role;
 use super::waits::{DEADLOCKED, Need, Wait};
-use super::workers::Role;
 use crate::stats::RejectReason;
 use crate::sync::thread::ThreadId;
 use crate::task::TaskId;
@@ -76,7 +76,7 @@ pub(super) fn waits_for_itself(pool: &Locked<'_>, wait: &Wait) -> bool {
             .filter(|&task| state.find_room(task, false) == Room::None(RejectReason::KeyLimit))
             .and_then(|task| state.backlog.keys().holder(task.key?)),
     };
-    let own_task = wait.slot.and_then(|slot| state.workers.task_in(slot));
+    let own_task = wait.slot.and_then(|slot| state.slots.task_in(slot));
     own_task.is_some_and(|task| Some(task.id) == holder)
 }
 
@@ -89,14 +89,14 @@ struct View<'a> {
 
 impl<'a> View<'a> {
     fn new(index: usize, pool: &'a Locked<'a>) -> Self {
-        let slots = pool.state.workers.slots();
+        let slots = pool.state.slots.iter();
         let running = slots.filter_map(|slot| Some((slot.task()?.id, slot.thread.as_ref()?.id())));
         Self { index, pool, running: running.collect() }
     }
 
     fn add_groups(&self, graph: &mut Graph) {
         let state = &*self.pool.state;
-        let workers = state.workers.slots().filter(|slot| match slot.role() {
+        let workers = state.slots.iter().filter(|slot| match slot.role() {
             // With every turn in use, nothing starts until one of those tasks goes on.
             _ if state.free_turns() == 0 => slot.has_turn(),
             Role::Worker => true,
@@ -107,7 +107,7 @@ impl<'a> View<'a> {
         let threads =
             workers.map(|slot| slot.thread.as_ref().map_or(Node::Free, |it| Node::Thread(it.id())));
         // With no worker at all, one is yet to be spawned.
-        let newcomer = (state.workers.counts().workers == 0).then_some(Node::Free);
+        let newcomer = (state.slots.counts().workers == 0).then_some(Node::Free);
         graph.set(Node::AnyWorker(self.index), threads.chain(newcomer).collect());
         let holders = state.backlog.keys().awaited_holders().map(|holder| self.runner_of(holder));
         graph.set(Node::AnyKeyHolder(self.index), holders.collect());
@@ -177,7 +177,8 @@ impl Graph {
         }
         self.0.keys().for_each(|&node| waiters.flood(node, &mut origins));
 
-        // An origin is in a cycle with no way out if all that it leads to also leads back to it.
+        // No flood from elsewhere enters a cycle that has no way out, so one of its own nodes is the
+        // origin of all the rest. That is what is checked here.
         let victim = |&start: &Node| {
             let mut cycle = FxHashMap::default();
             self.flood(start, &mut cycle);

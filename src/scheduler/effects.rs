@@ -1,6 +1,6 @@
 //! What has been decided under the locks and is done after them, because it is slow or is user code.
 
-use super::workers::SlotIndex;
+use super::slots::SlotIndex;
 use crate::task::{Job, JoinErrorKind};
 use crate::wait::Wakeups;
 

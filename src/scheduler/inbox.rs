@@ -62,7 +62,7 @@ impl Signals {
 
 /// What a submitter may assume. Whoever holds both locks sets it again before letting go.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Gate {
+pub(super) struct PushRules {
     pub limits: Limits,
     /// The pool's `start_deadline`.
     pub start_deadline: Option<Duration>,
@@ -86,7 +86,8 @@ pub(super) struct Inbox {
     /// `Signals::dequeued`, as last read.
     dequeued: u64,
     peak_queued: usize,
-    gate: Gate,
+    rules: PushRules,
+    /// Here, so that a push and a worker's decision to sleep take the same lock.
     pub idle: IdleWorkers,
 }
 
@@ -100,13 +101,13 @@ impl Inbox {
     }
 
     pub fn when_full(&self) -> Option<(RejectionPolicy, usize)> {
-        self.gate.when_full
+        self.rules.when_full
     }
 
     /// The deadline of a task that has none of its own.
     #[inline]
     pub fn default_deadline(&self) -> Option<Deadline> {
-        self.gate.start_deadline.map(Deadline::after)
+        self.rules.start_deadline.map(Deadline::after)
     }
 
     /// Whether such a task can be pushed with no further decision.
@@ -118,14 +119,14 @@ impl Inbox {
         now: u64,
         signals: &Signals,
     ) -> bool {
-        let is_timed = |due| now < due && self.gate.timer_wakes_at.is_some_and(|at| at <= due);
+        let is_timed = |due| now < due && self.rules.timer_wakes_at.is_some_and(|at| at <= due);
         deadline.map(Deadline::moment).is_none_or(is_timed)
             && (!is_keyed || self.has_room_for_keyed(signals))
             && (self.accepted < self.unchecked_until || self.has_room(signals))
     }
 
     fn has_room_for_keyed(&mut self, signals: &Signals) -> bool {
-        let limit = self.gate.limits.backlog_for_keyed;
+        let limit = self.rules.limits.backlog_for_keyed;
         if self.accepted - self.dequeued >= limit {
             self.dequeued = signals.dequeued();
         }
@@ -135,7 +136,7 @@ impl Inbox {
     /// If there is room, also works out how many more tasks will fit without looking.
     fn has_room(&mut self, signals: &Signals) -> bool {
         self.dequeued = signals.dequeued();
-        let (backlog, limits) = (self.accepted - self.dequeued, self.gate.limits);
+        let (backlog, limits) = (self.accepted - self.dequeued, self.rules.limits);
         if backlog >= limits.backlog {
             return false;
         }
@@ -206,9 +207,9 @@ impl Inbox {
 
     /// Call under both locks, with the length of the backlog.
     #[inline]
-    pub fn set_gate(&mut self, gate: Gate, backlog: usize, signals: &Signals) {
+    pub fn set_rules(&mut self, rules: PushRules, backlog: usize, signals: &Signals) {
         debug_assert!(self.tasks.is_empty());
-        (self.gate, self.unchecked_until) = (gate, 0);
+        (self.rules, self.unchecked_until) = (rules, 0);
         self.dequeued = self.accepted - backlog as u64;
         signals.dequeued.store(self.dequeued, Release);
     }

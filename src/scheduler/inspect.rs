@@ -7,7 +7,7 @@ use super::counters::Histograms;
 use super::invariants::TERMINATED;
 use super::locked::Locked;
 use super::shared::Scheduler;
-use super::workers::{Role, Running, Slot, Startup};
+use super::slots::{Role, Running, Slot, Startup};
 use crate::config::PoolConfig;
 use crate::stats::{
     Durations, PoolState, RunningTask, Sample, Saturation, Snapshot, Stats, TaskTotals,
@@ -32,7 +32,7 @@ impl Scheduler {
     pub fn has_work(&self) -> bool {
         let state = self.lock().state;
         state.backlog.len() + state.expired.len() > 0
-            || state.workers.slots().any(|slot| slot.task().is_some())
+            || state.slots.iter().any(|slot| slot.task().is_some())
     }
 
     pub fn stats(&self) -> Stats {
@@ -71,7 +71,7 @@ pub(super) fn gather_timings<'a>(
     pool: &mut Locked<'_>,
 ) -> MutexGuard<'a, Histograms> {
     let mut histograms = scheduler.histograms.lock();
-    pool.state.workers.slots_mut().for_each(|slot| histograms.add(&mut slot.timings));
+    pool.state.slots.iter_mut().for_each(|slot| histograms.add(&mut slot.timings));
     histograms
 }
 
@@ -79,7 +79,7 @@ pub(super) fn gather_timings<'a>(
 pub(super) fn visible_tasks<'a>(
     pool: &'a Locked<'_>,
 ) -> impl Iterator<Item = (&'a Slot, &'a Running)> {
-    let slots = pool.state.workers.slots().filter(|slot| !slot.is_provisional());
+    let slots = pool.state.slots.iter().filter(|slot| !slot.is_provisional());
     slots.filter_map(|slot| Some((slot, slot.task()?)))
 }
 
@@ -132,7 +132,7 @@ pub(super) fn sample(pool: &Locked<'_>, histograms: &Histograms) -> Sample {
     Sample {
         at: pool.now,
         busy_nanos: histograms.busy_nanos() + running,
-        peak_active: pool.state.workers.peak_active(),
+        peak_active: pool.state.slots.peak_active(),
         peak_queued: pool.inbox.peak_queued().max(pool.state.queued()),
     }
 }
@@ -140,9 +140,9 @@ pub(super) fn sample(pool: &Locked<'_>, histograms: &Histograms) -> Sample {
 fn stats(pool: &Locked<'_>, histograms: &Histograms) -> Stats {
     let (state, sample) = (&*pool.state, sample(pool, histograms));
     let (config, counters, backlog) = (&state.config, &state.counters, &state.backlog);
-    let (peak_queued, peak_active) = counters.window.peaks(&sample);
+    let (peak_queued, peak_active) = state.window.peaks(&sample);
     let (mut threads, mut spare_threads, mut provisional) = (0, 0, 0);
-    for slot in state.workers.slots() {
+    for slot in state.slots.iter() {
         let is_started = slot.startup == Startup::Confirmed && slot.role() != Role::Caller;
         threads += usize::from(is_started);
         spare_threads += usize::from(is_started && slot.role() == Role::Spare);
@@ -157,7 +157,7 @@ fn stats(pool: &Locked<'_>, histograms: &Histograms) -> Stats {
         state: state.lifecycle,
         threads,
         spare_threads,
-        active: state.workers.counts().active - provisional,
+        active: state.slots.counts().active - provisional,
         queued: state.queued(),
         queued_high: backlog.queued_at(Priority::High, idle),
         queued_low: backlog.queued_at(Priority::Low, idle),
@@ -173,7 +173,7 @@ fn stats(pool: &Locked<'_>, histograms: &Histograms) -> Stats {
         longest_running: age(pool, oldest_running.unwrap_or(pool.now)),
         peak_queued,
         peak_active,
-        busy_threads: counters.window.busy_threads(&sample),
+        busy_threads: state.window.busy_threads(&sample),
         accepted: pool.inbox.accepted() - provisional as u64,
         completed: histograms.completed(),
         rejected: counters.setbacks.rejected,

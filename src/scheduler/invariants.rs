@@ -2,11 +2,11 @@
 
 use super::admission::{self, Limits, Room};
 use super::effects::NewThread;
-use super::inbox::Gate;
+use super::inbox::PushRules;
 use super::lending;
 use super::locked::Locked;
-use super::timers::{Summons, Timer};
-use super::workers::Role;
+use super::slots::Role;
+use super::timers::{Timer, Wake};
 use crate::stats::{AppliedPolicy, PoolState, RejectReason};
 use crate::task::JoinErrorKind;
 
@@ -14,10 +14,10 @@ use crate::task::JoinErrorKind;
 pub(super) const TERMINATED: u8 = 1;
 
 pub(super) fn restore_invariants(pool: &mut Locked<'_>) {
-    catch_up(pool);
+    serve_waiting(pool);
     if !pool.state.waits.is_empty() {
         lending::lend_turns(pool);
-        // A task that left for a spare thread has freed a slot.
+        // A task that left for a spare thread has freed space in the queue.
         admit_submitters(pool);
     }
     if pool.state.can_start_task() {
@@ -26,7 +26,7 @@ pub(super) fn restore_invariants(pool: &mut Locked<'_>) {
             pool.effects.wakeups.add_thread(thread);
         }
     }
-    summon_background_threads(pool);
+    wake_background_threads(pool);
     if pool.state.is_drained() {
         dismiss_threads(pool);
         check_terminated(pool);
@@ -37,7 +37,7 @@ pub(super) fn restore_invariants(pool: &mut Locked<'_>) {
 
 /// Serves all who were here first, so that the next decision sees the true state.
 #[inline]
-pub(super) fn catch_up(pool: &mut Locked<'_>) {
+pub(super) fn serve_waiting(pool: &mut Locked<'_>) {
     while let Some(timer) = pool.state.timers.pop_due(pool.now) {
         expire(pool, timer);
     }
@@ -62,7 +62,7 @@ fn expire(pool: &mut Locked<'_>, timer: Timer) {
             // A slow factory or `on_thread_start` can outlast the deadline of a thread's first task.
             let is_queued =
                 pool.state.backlog.is_ready(id) || pool.state.backlog.ahead_of(id).is_some();
-            if !is_queued && let Some(slot) = pool.state.workers.assigned_to(id) {
+            if !is_queued && let Some(slot) = pool.state.slots.assigned_to(id) {
                 pool.state.requeue_assigned(slot);
             }
             pool.drop_queued(id, JoinErrorKind::Expired);
@@ -74,8 +74,8 @@ fn admit_submitters(pool: &mut Locked<'_>) {
     loop {
         let state = &mut *pool.state;
         let (queued, capacity) = (state.queued(), state.config.queue_limit());
-        let has_slot = queued < capacity && !state.is_cleanup_behind();
-        let Some((ticket, constraints)) = state.submitters.next_to_try(has_slot) else { return };
+        let has_space = queued < capacity && !state.is_cleanup_behind();
+        let Some((ticket, constraints)) = state.submitters.next_to_try(has_space) else { return };
         // A thread is spawned after its task is accepted, so failed spawns must not swell the queue.
         match state.find_room(constraints, state.is_spawn_failing && queued > capacity) {
             Room::Queue => _ = pool.accept_blocked(ticket, Locked::enqueue),
@@ -88,7 +88,7 @@ fn admit_submitters(pool: &mut Locked<'_>) {
                 let refusal = state.refuse(submitter.job, AppliedPolicy::Abort, reason);
                 pool.effects.wakeups.add(submitter.reply.fill(Err(refusal)));
             }
-            // A task behind its key needs a queue slot, where the next may need only an idle worker.
+            // A task behind its key needs space in the queue, where the next may need only an idle worker.
             Room::None(reason)
                 if constraints.key.is_some_and(|key| state.backlog.watch_key(key)) =>
             {
@@ -103,12 +103,13 @@ fn admit_submitters(pool: &mut Locked<'_>) {
 fn add_missing_workers(pool: &mut Locked<'_>) {
     loop {
         let state = &mut *pool.state;
-        state.owes_threads = state.owes_threads && state.queued() > state.config.queue_limit();
-        let grows = state.config.eager_growth || state.owes_threads;
+        state.has_lost_worker =
+            state.has_lost_worker && state.queued() > state.config.queue_limit();
+        let grows = state.config.eager_growth || state.has_lost_worker;
         let wanted =
             if grows { state.config.max_threads } else { state.config.core_threads.max(1) };
         let could_start = state.backlog.ready_len().min(state.free_turns());
-        if state.workers.counts().workers >= wanted
+        if state.slots.counts().workers >= wanted
             || state.is_spawn_failing
             || could_start <= state.idle_workers()
         {
@@ -118,14 +119,14 @@ fn add_missing_workers(pool: &mut Locked<'_>) {
     }
 }
 
-fn summon_background_threads(pool: &mut Locked<'_>) {
+fn wake_background_threads(pool: &mut Locked<'_>) {
     let state = &mut *pool.state;
-    let for_timers = state.timers.next_due().and_then(|due| state.timer_thread.summon(due));
-    let for_cleanup = state.expired.front().and_then(|_| state.cleanup_thread.summon(0));
-    for (summons, thread) in [(for_timers, NewThread::Timer), (for_cleanup, NewThread::Cleanup)] {
-        match summons {
-            Some(Summons::Start) => pool.effects.threads.push(thread),
-            Some(Summons::Unpark(thread)) => pool.effects.wakeups.add_thread(thread),
+    let for_timers = state.timers.next_due().and_then(|due| state.timer_thread.wake_by(due));
+    let for_cleanup = state.expired.front().and_then(|_| state.cleanup_thread.wake_by(0));
+    for (wake, thread) in [(for_timers, NewThread::Timer), (for_cleanup, NewThread::Cleanup)] {
+        match wake {
+            Some(Wake::Spawn) => pool.effects.threads.push(thread),
+            Some(Wake::Unpark(thread)) => pool.effects.wakeups.add_thread(thread),
             None => {}
         }
     }
@@ -135,13 +136,13 @@ fn summon_background_threads(pool: &mut Locked<'_>) {
 fn dismiss_threads(pool: &mut Locked<'_>) {
     pool.wake_all_workers();
     let state = &mut *pool.state;
-    while let Some((_, thread)) = state.workers.wake_spare() {
+    while let Some((_, thread)) = state.slots.wake_spare() {
         pool.effects.wakeups.add_thread(thread);
     }
     let for_timers = state.timers.next_due().is_none().then_some(&mut state.timer_thread);
     for background in for_timers.into_iter().chain([&mut state.cleanup_thread]) {
         if background.wakes_at().is_some()
-            && let Some(Summons::Unpark(thread)) = background.summon(0)
+            && let Some(Wake::Unpark(thread)) = background.wake_by(0)
         {
             pool.effects.wakeups.add_thread(thread);
         }
@@ -159,11 +160,11 @@ pub(super) fn check_terminated(pool: &mut Locked<'_>) {
 fn open_fast_paths(pool: &mut Locked<'_>) {
     let state = &mut *pool.state;
     let (counts, idle_workers, config) =
-        (state.workers.counts(), state.idle_workers(), &state.config);
+        (state.slots.counts(), state.idle_workers(), &state.config);
     state.needs_slow_path = state.is_paused()
         || counts.workers.max(counts.in_progress) > config.max_threads
-        || state.submitters.await_any_completion()
-        || state.waits.await_any_completion();
+        || state.submitters.depend_on_completions()
+        || state.waits.depend_on_completions();
 
     let is_open = state.lifecycle == PoolState::Running
         && !state.submitters.has_line()
@@ -180,14 +181,15 @@ fn open_fast_paths(pool: &mut Locked<'_>) {
     let is_at_max = state.lifecycle == PoolState::Running && counts.workers == config.max_threads;
     let when_full = (is_at_max && config.queue_limit() > 0)
         .then(|| (config.rejection_policy, config.queue_limit()));
-    let gate = Gate { limits, when_full, start_deadline: config.start_deadline, timer_wakes_at };
+    let rules =
+        PushRules { limits, when_full, start_deadline: config.start_deadline, timer_wakes_at };
     pool.inbox.note_queued(state.backlog.queued(idle_workers));
-    pool.inbox.set_gate(gate, state.backlog.len(), pool.signals);
+    pool.inbox.set_rules(rules, state.backlog.len(), pool.signals);
 }
 
 fn check(pool: &Locked<'_>) {
     pool.state.backlog.check();
-    pool.state.workers.check();
+    pool.state.slots.check();
     let idle = &pool.inbox.idle;
     debug_assert!(!(pool.state.can_start_task() && idle.has_sleeper() && idle.searching() == 0));
 }

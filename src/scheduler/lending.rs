@@ -1,46 +1,51 @@
 //! A worker that waits on its own pool lends its turn to a spare thread, and later takes one back.
-//!
-//! A *turn* is the right to have a task in progress. A pool has `max_threads` of them.
 
 use super::current::MAX_DEPTH;
 use super::locked::Locked;
+use super::slots::Role;
 use super::waits::{Need, RESUMED, Wait, WaitId};
-use super::workers::Role;
 use crate::task::{Job, TaskId};
 
 /// Taking the oldest task unfolds a recursive job breadth first, with a thread for each task that
 /// has begun. Past this many spares it goes depth first, which needs a thread for each level.
 const MAX_SPARES_FOR_OLDEST: usize = 32;
 
+/// A task that has left the backlog, to run on a spare.
+struct Loan {
+    id: TaskId,
+    job: Job,
+    lender_depth: u32,
+}
+
 /// Gives free turns to the workers whose wait is over. They come before any new task.
 pub(super) fn resume_workers(pool: &mut Locked<'_>) {
     while pool.state.free_turns() > 0
         && let Some((slot, signal)) = pool.state.waits.pop_resuming()
     {
-        pool.state.workers.end_wait(slot);
+        pool.state.slots.end_wait(slot);
         pool.effects.wakeups.add(signal.set(RESUMED));
     }
 }
 
 pub(super) fn lend_turns(pool: &mut Locked<'_>) {
     for id in pool.state.waits.take_joins_to_review() {
-        lend_to_joined_task(pool, id);
+        task_for_join(pool, id).into_iter().for_each(|loan| start_on_spare(pool, loan));
     }
-    if pool.state.waits.has_own_wait_for_room() && pool.state.workers.counts().in_progress == 0 {
-        lend_to_make_room(pool);
+    if pool.state.waits.has_own_wait_for_room() && pool.state.slots.counts().in_progress == 0 {
+        task_to_make_room(pool).into_iter().for_each(|loan| start_on_spare(pool, loan));
     }
 }
 
 /// Whether a spare could start a task for this wait. Resuming and retrying a spawn review every join.
 pub(super) fn may_lend(pool: &Locked<'_>, wait: &Wait) -> bool {
-    let has_thread = !pool.state.is_spawn_failing || pool.state.workers.idle_spares() > 0;
+    let has_thread = !pool.state.is_spawn_failing || pool.state.slots.idle_spares() > 0;
     wait.slot.is_some() && wait.depth < MAX_DEPTH && !pool.state.is_paused() && has_thread
 }
 
-/// Starts the joined task or, if that is behind a key, the key's holder, which keeps their order.
-fn lend_to_joined_task(pool: &mut Locked<'_>, wait_id: WaitId) -> Option<()> {
+/// Takes the joined task or, if that is behind a key, the key's holder, which keeps their order.
+fn task_for_join(pool: &mut Locked<'_>, wait_id: WaitId) -> Option<Loan> {
     let wait = pool.state.waits.get(wait_id).filter(|wait| may_lend(pool, wait))?;
-    let (&Need::Task(mut id, _), depth) = (&*wait.need, wait.depth) else { return None };
+    let (&Need::Task(mut id, _), lender_depth) = (&*wait.need, wait.depth) else { return None };
     let state = &mut *pool.state;
     if let Some((key, holder)) = state.backlog.ahead_of(id) {
         state.backlog.watch_key(key);
@@ -54,17 +59,15 @@ fn lend_to_joined_task(pool: &mut Locked<'_>, wait_id: WaitId) -> Option<()> {
         state.waits.review_again(wait_id);
         return None;
     }
-    let job = state.backlog.take_ready(id)?;
-    start_on_spare(pool, id, job, depth);
-    Some(())
+    Some(Loan { id, job: state.backlog.take_ready(id)?, lender_depth })
 }
 
 /// No task is in progress, so no room will come unless a spare starts one.
-fn lend_to_make_room(pool: &mut Locked<'_>) -> Option<()> {
-    let (state, counts) = (&*pool.state, pool.state.workers.counts());
+fn task_to_make_room(pool: &mut Locked<'_>) -> Option<Loan> {
+    let (state, counts) = (&*pool.state, pool.state.slots.counts());
     let own_waits = || state.waits.iter().filter(|wait| wait.slot.is_some());
     let has_ready = state.backlog.ready_len() > 0;
-    if (has_ready && counts.idle > 0) || own_waits().any(Wait::is_ending) {
+    if (has_ready && counts.unoccupied > 0) || own_waits().any(Wait::is_ending) {
         return None;
     }
     let lenders = own_waits().filter(|wait| may_lend(pool, wait)).filter_map(|wait| {
@@ -73,7 +76,8 @@ fn lend_to_make_room(pool: &mut Locked<'_>) -> Option<()> {
         let could_start = key.is_none_or(|key| state.backlog.keys().holder(key).is_none());
         (has_ready || could_start).then_some((could_start, wait.depth, blocked.ticket))
     });
-    let (could_start, depth, ticket) = lenders.max()?;
+    // One whose own task could start is preferred, then the deepest, then the latest.
+    let (could_start, lender_depth, ticket) = lenders.max()?;
     let goes_depth_first = could_start && busy_spares(pool) >= MAX_SPARES_FOR_OLDEST;
     let (id, job) = if has_ready && !goes_depth_first {
         let mut job = None;
@@ -82,25 +86,24 @@ fn lend_to_make_room(pool: &mut Locked<'_>) -> Option<()> {
         let id = pool.accept_blocked(ticket, Locked::enqueue)?;
         (id, pool.state.backlog.take_ready(id)?)
     };
-    start_on_spare(pool, id, job, depth);
-    Some(())
+    Some(Loan { id, job, lender_depth })
 }
 
 fn busy_spares(pool: &Locked<'_>) -> usize {
-    pool.state.workers.counts().spares - pool.state.workers.idle_spares()
+    pool.state.slots.counts().spares - pool.state.slots.idle_spares()
 }
 
-fn start_on_spare(pool: &mut Locked<'_>, id: TaskId, job: Job, lender_depth: u32) {
+fn start_on_spare(pool: &mut Locked<'_>, Loan { id, job, lender_depth }: Loan) {
     // Spares above the lender may have finished since it began. Were they still counted, a stream of
     // shallow jobs would creep up to the cap.
     let depth = lender_depth.min(busy_spares(pool) as u32) + 1;
-    let slot = match pool.state.workers.wake_spare() {
+    let slot = match pool.state.slots.wake_spare() {
         Some((slot, thread)) => {
             pool.effects.wakeups.add_thread(thread);
             slot
         }
         None => pool.add_thread(Role::Spare),
     };
-    pool.state.workers.slot(slot).depth = depth;
-    pool.state.workers.assign(slot, id, job, pool.now);
+    pool.state.slots.get(slot).depth = depth;
+    pool.state.slots.assign(slot, id, job, pool.now);
 }

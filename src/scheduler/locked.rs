@@ -7,12 +7,12 @@ use super::backlog::Backlog;
 use super::counters::Counters;
 use super::effects::{Effects, NewThread, Reservation};
 use super::inbox::{Inbox, Signals};
+use super::slots::{Role, SlotIndex, Slots};
 use super::submitters::{Refusal, Submitter, Submitters, Ticket};
 use super::timers::{BackgroundThread, Timer, Timers};
 use super::waits::Waits;
-use super::workers::{Role, SlotIndex, Workers};
 use crate::config::PoolConfig;
-use crate::stats::{AppliedPolicy, PoolState, RejectReason};
+use crate::stats::{AppliedPolicy, PoolState, RejectReason, Window};
 use crate::sync::MutexGuard;
 use crate::sync::thread::JoinHandle;
 use crate::task::{Constraints, Job, JoinErrorKind, TaskId};
@@ -21,13 +21,14 @@ use crate::wait::Latch;
 /// What the workers' lock guards.
 pub(super) struct State {
     pub backlog: Backlog,
-    pub workers: Workers,
+    pub slots: Slots,
     pub timers: Timers,
     /// More than "finish one task, start the next" may be due, so workers must take both locks.
     pub needs_slow_path: bool,
     pub submitters: Submitters,
     pub waits: Waits,
     pub counters: Counters,
+    pub window: Window,
     pub config: PoolConfig,
     pub lifecycle: PoolState,
 
@@ -44,19 +45,20 @@ pub(super) struct State {
     /// A failed spawn has been tried again, and no thread has started since.
     pub has_retried_spawn: bool,
     /// The queue may be over its capacity because a thread that tasks were accepted for is gone.
-    pub owes_threads: bool,
+    pub has_lost_worker: bool,
 }
 
 impl State {
     pub fn new(config: PoolConfig, now: u64) -> Self {
         Self {
             backlog: Backlog::default(),
-            workers: Workers::default(),
+            slots: Slots::default(),
             timers: Timers::default(),
             needs_slow_path: false,
             submitters: Submitters::default(),
             waits: Waits::default(),
-            counters: Counters::new(now),
+            counters: Counters::default(),
+            window: Window::starting(now),
             config,
             lifecycle: PoolState::Running,
             timer_thread: BackgroundThread::Absent,
@@ -66,7 +68,7 @@ impl State {
             handles: Vec::new(),
             is_spawn_failing: false,
             has_retried_spawn: false,
-            owes_threads: false,
+            has_lost_worker: false,
         }
     }
 
@@ -81,21 +83,21 @@ impl State {
         self.lifecycle.is_shutdown() && self.backlog.len() == 0
     }
 
-    /// How many more tasks may be in progress. This is the one place that limits concurrency.
+    /// A *turn* is the right to have a task in progress. This is the one place that limits them.
     #[inline]
     pub fn free_turns(&self) -> usize {
-        self.config.max_threads.saturating_sub(self.workers.counts().in_progress)
+        self.config.max_threads.saturating_sub(self.slots.counts().in_progress)
     }
 
     /// The workers that would start a task now: not those of a paused pool, or those about to leave.
     #[inline]
     pub fn idle_workers(&self) -> usize {
-        let counts = self.workers.counts();
+        let counts = self.slots.counts();
         let leaving = counts.workers.saturating_sub(self.config.max_threads);
         if self.is_paused() {
             0
         } else {
-            counts.idle.saturating_sub(leaving).min(self.free_turns())
+            counts.unoccupied.saturating_sub(leaving).min(self.free_turns())
         }
     }
 
@@ -112,8 +114,8 @@ impl State {
     pub fn find_room(&self, constraints: Constraints, spawn_failed: bool) -> Room {
         let load = Load {
             state: self.lifecycle,
-            threads: self.workers.counts().workers,
-            in_progress: self.workers.counts().in_progress,
+            threads: self.slots.counts().workers,
+            in_progress: self.slots.counts().in_progress,
             has_idle_worker: self.backlog.ready_len() < self.idle_workers(),
             queued: self.queued(),
             behind_key: constraints.key.and_then(|key| self.backlog.keys().waiting_for(key)),
@@ -137,13 +139,13 @@ impl State {
     #[inline]
     pub fn start(&mut self, slot: SlotIndex, id: TaskId, job: &Job, now: u64) {
         self.timers.remove(job.deadline, Timer::Task(id));
-        self.workers.start(slot, id, job, now);
+        self.slots.start(slot, id, job, now);
     }
 
     /// Times the slot's task and passes on its key. Every such task ends here.
     #[inline]
     pub fn finish(&mut self, slot: SlotIndex, ended: u64) {
-        if let Some(key) = self.workers.finish(slot, ended) {
+        if let Some(key) = self.slots.finish(slot, ended) {
             self.backlog.release_key(key);
             self.needs_slow_path |= self.backlog.keys().has_moved();
         }
@@ -160,7 +162,7 @@ impl State {
 
     /// Moves a slot's assigned task to the backlog, where its id keeps its place in line.
     pub fn requeue_assigned(&mut self, slot: SlotIndex) {
-        if let Some((id, job)) = self.workers.unassign(slot) {
+        if let Some((id, job)) = self.slots.unassign(slot) {
             self.backlog.insert(id, job);
             self.waits.review_all_joins();
         }
@@ -179,7 +181,7 @@ impl State {
             job,
             reason,
             is_paused: self.is_paused(),
-            threads: self.workers.counts().workers,
+            threads: self.slots.counts().workers,
             max_threads: self.config.max_threads,
             queued: self.queued(),
             capacity: self.config.queue_capacity,
@@ -208,7 +210,7 @@ impl Locked<'_> {
         id
     }
 
-    /// Accepts a task that was late before it got in. It takes no slot and displaces nothing.
+    /// Accepts a task that was late before it got in. It takes no space and displaces nothing.
     pub fn accept_expired(&mut self, job: Job) -> TaskId {
         self.drop_unrun(job, JoinErrorKind::Expired);
         self.inbox.accept(self.now)
@@ -262,14 +264,14 @@ impl Locked<'_> {
     pub fn reserve_thread(&mut self, role: Role) -> Reservation {
         // One for the thread, and one for the call that spawns it.
         self.state.unfinished += 2;
-        let slot = self.state.workers.reserve(role);
+        let slot = self.state.slots.reserve(role);
         if role == Role::Worker
-            && self.state.workers.counts().workers == self.state.config.core_threads + 1
+            && self.state.slots.counts().workers == self.state.config.core_threads + 1
         {
             // Those asleep had no keep-alive to count, and now do.
             self.wake_all_workers();
         }
-        Reservation { slot, number: self.state.workers.slot(slot).number }
+        Reservation { slot, number: self.state.slots.get(slot).number }
     }
 
     /// Reserves a slot, whose thread is spawned after the unlock.

@@ -1,6 +1,7 @@
 //! Decides where each task goes and which thread runs it. `README.md` gives the protocol.
 //!
-//! A file imports only from its own group and those above it.
+//! Read `submit`, `worker` and `invariants` first. A file imports only from its own group and those
+//! above it.
 
 // Parts: each owns its fields, and none takes a lock or runs user code.
 mod admission;
@@ -11,11 +12,11 @@ mod effects;
 mod hooks;
 mod idle;
 mod inbox;
+mod slots;
 mod streak;
 mod submitters;
 mod timers;
 mod waits;
-mod workers;
 
 // The parts as one whole, under the locks.
 mod invariants;
@@ -24,6 +25,7 @@ mod locked;
 
 // The pool, and what threads do with it.
 mod background;
+mod blocking;
 mod control;
 mod deadlock;
 mod events;
@@ -34,10 +36,10 @@ mod shared;
 mod shutdown;
 mod spawn;
 mod submit;
-mod waiting;
 mod worker;
 
 pub(crate) use admission::WaitMode;
+pub(crate) use blocking::wait_for_task;
 pub(crate) use deadlock::break_deadlocks;
 pub(crate) use hooks::Hooks;
 pub use hooks::WorkerThread;
@@ -47,4 +49,3 @@ pub(crate) use shutdown::{Closed, Closing, DrainLimit, await_termination};
 pub(crate) use spawn::{leave_pool_at_exit, new_scheduler};
 pub(crate) use submit::{Admission, submit, try_push, withdraw};
 pub(crate) use submitters::{BlockedSubmit, Refusal};
-pub(crate) use waiting::wait_for_task;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::current;
 use super::shared::Scheduler;
-use super::workers::SlotIndex;
+use super::slots::SlotIndex;
 use crate::sync::{contain, dispose, run_within};
 use crate::task::{
     Context, Fault, Job, Label, PoolScope, Promised, RESOLVED, TaskFailure, TaskId, TaskInfo,
@@ -68,7 +68,7 @@ fn call(scheduler: &Scheduler, job: &mut Job, context: Option<&Context>) -> Opti
 /// Runs a `CallerRuns` task, which has a slot and holds its key, if it has one.
 pub(super) fn run_on_submitter(scheduler: &Scheduler, slot: SlotIndex, job: Job) {
     let _scope = PoolScope::enter(Some(scheduler.stop.clone()));
-    let promise = current::helping(scheduler.id, || run_nested(scheduler, job));
+    let promise = current::on_behalf_of(scheduler.id, || run_nested(scheduler, job));
     scheduler.update(|pool| {
         scheduler.vacate(pool, slot);
         pool.state.unfinished -= 1;

@@ -15,7 +15,7 @@ use super::hooks::Hooks;
 use super::inbox::{Inbox, Signals};
 use super::invariants::restore_invariants;
 use super::locked::{Locked, State};
-use super::workers::{Role, SlotIndex};
+use super::slots::{Role, SlotIndex};
 use crate::config::PoolConfig;
 use crate::os::ThreadSettings;
 use crate::sync::{Mutex, MutexGuard};
@@ -108,7 +108,8 @@ impl Scheduler {
         lock_with_backoff(&self.inbox)
     }
 
-    /// Takes both locks, for reading. A change goes through `update`.
+    /// Takes both locks, and empties the inbox into the backlog. After a change that an invariant
+    /// depends on, the caller must `commit`; `update` does both.
     pub(super) fn lock(&self) -> Locked<'_> {
         self.lock_rest(self.lock_state())
     }
@@ -125,13 +126,13 @@ impl Scheduler {
     pub(super) fn vacate(&self, pool: &mut Locked<'_>, slot: SlotIndex) {
         let state = &mut *pool.state;
         state.requeue_assigned(slot);
-        let mut slot = state.workers.remove(slot);
+        let mut slot = state.slots.remove(slot);
         if let Some(key) = slot.task().and_then(|task| task.key) {
             state.backlog.release_key(key);
         }
         self.histograms.lock().add(&mut slot.timings);
-        state.owes_threads |= slot.role() == Role::Worker
-            && state.workers.counts().workers < state.config.max_threads;
+        state.has_lost_worker |=
+            slot.role() == Role::Worker && state.slots.counts().workers < state.config.max_threads;
     }
 
     /// Makes a change under both locks, restores the invariants, and then does what was put off.
@@ -157,7 +158,7 @@ impl Scheduler {
         });
         if !dropped.is_empty() {
             let count = dropped.len();
-            current::helping(self.id, || {
+            current::on_behalf_of(self.id, || {
                 dropped.into_iter().for_each(|(job, why)| job.discard(why))
             });
             self.update(|pool| pool.state.unfinished -= count);

@@ -8,8 +8,8 @@ use super::events::{self, CloseSummary};
 use super::inspect::running_tasks;
 use super::locked::Locked;
 use super::shared::Scheduler;
+use super::slots::Role;
 use super::spawn::serve;
-use super::workers::Role;
 use crate::stats::RunningTask;
 use crate::sync::dispose;
 use crate::task::{Job, JoinErrorKind};
@@ -29,7 +29,7 @@ pub(crate) struct DrainLimit {
     /// If each finished task moves `until` on, how many had finished at the last look.
     completed: Option<u64>,
     /// The program is ending, so nobody reads a report.
-    is_final: bool,
+    is_ending: bool,
 }
 
 impl DrainLimit {
@@ -42,7 +42,7 @@ impl DrainLimit {
 
     /// For the process's exit, or a drop during a panic. Neither may wait for ever.
     pub fn for_ending(scheduler: &Scheduler) -> Self {
-        let mut limit = Self { is_final: true, ..Self::configured(scheduler) };
+        let mut limit = Self { is_ending: true, ..Self::configured(scheduler) };
         if limit.until == TimeLimit::NONE {
             (limit.until, limit.completed) =
                 (TimeLimit::after(MAX_STALL), Some(scheduler.stats().completed));
@@ -51,7 +51,7 @@ impl DrainLimit {
     }
 
     pub fn fixed(until: TimeLimit) -> Self {
-        Self { until, completed: None, is_final: false }
+        Self { until, completed: None, is_ending: false }
     }
 
     pub fn has_passed(&mut self, scheduler: &Scheduler) -> bool {
@@ -111,7 +111,7 @@ impl Closing {
             for task in &still_running {
                 events::abandoned(scheduler.name(), task.clone(), limit.completed.is_none());
             }
-            if limit.is_final {
+            if limit.is_ending {
                 events::left_unfinished(
                     scheduler.name(),
                     still_running.clone(),
@@ -176,7 +176,7 @@ fn wait(scheduler: &Scheduler, mut limit: DrainLimit, meanwhile: impl Fn() -> bo
         }
     }
     // Their last destructors have run, so each is a moment from exiting, unless one of them called `exit`.
-    if !limit.is_final {
+    if !limit.is_ending {
         let handles = std::mem::take(&mut scheduler.lock_state().handles);
         handles.into_iter().for_each(|handle| dispose(handle.join()));
     }
@@ -192,10 +192,10 @@ fn drain_here_if_stranded(scheduler: &Scheduler) -> bool {
     }
     let slot = scheduler.update(|pool| {
         let state = &mut *pool.state;
-        let is_stranded = state.workers.counts().workers == 0 && state.backlog.len() > 0;
+        let is_stranded = state.slots.counts().workers == 0 && state.backlog.len() > 0;
         (is_stranded && state.is_spawn_failing).then(|| {
             state.unfinished += 1;
-            state.workers.add_this_thread(Role::Worker)
+            state.slots.add_this_thread(Role::Worker)
         })
     });
     let Some(slot) = slot else { return true };
@@ -209,7 +209,7 @@ fn drain_here_if_stranded(scheduler: &Scheduler) -> bool {
 
 fn abandon_running(scheduler: &Scheduler, pool: &mut Locked<'_>) -> Vec<RunningTask> {
     let state = &mut *pool.state;
-    for task in state.workers.tasks_mut() {
+    for task in state.slots.tasks_mut() {
         state.counters.abandoned += u64::from(!std::mem::replace(&mut task.is_abandoned, true));
     }
     running_tasks(scheduler, pool)

@@ -13,9 +13,9 @@ use super::hooks::{Hooks, WorkerThread};
 use super::invariants::check_terminated;
 use super::locked::{Locked, State};
 use super::shared::Scheduler;
+use super::slots::{Role, SlotIndex, Startup};
 use super::timers::{BackgroundThread, Timer};
 use super::worker::Worker;
-use super::workers::{Role, SlotIndex, Startup};
 use crate::config::PoolConfig;
 use crate::os::ThreadPermit;
 use crate::sync::thread::{self, JoinHandle};
@@ -59,16 +59,20 @@ pub(super) fn spawn_worker(
     reservation: Reservation,
 ) -> Result<(), (io::Error, Option<Job>)> {
     let Reservation { slot, number } = reservation;
-    let presence =
-        Presence { scheduler: scheduler.to_arc(), reservation, has_arrived: false, _permit: None };
-    let (handle, error) = match start_thread(scheduler, presence) {
+    let guard = ThreadGuard {
+        scheduler: scheduler.to_arc(),
+        reservation,
+        has_arrived: false,
+        _permit: None,
+    };
+    let (handle, error) = match start_thread(scheduler, guard) {
         Ok(handle) => (Some(handle), None),
         Err(error) => (None, Some(error)),
     };
     let rolled_back = scheduler.update(|pool| {
         pool.state.unfinished -= 1;
         pool.state.handles.extend(handle);
-        match pool.state.workers.find(slot, number)?.startup {
+        match pool.state.slots.find(slot, number)?.startup {
             Startup::Confirmed => None,
             Startup::Pending if error.is_none() => {
                 confirm(pool, slot);
@@ -86,14 +90,14 @@ pub(super) fn spawn_worker(
     Err((error, job))
 }
 
-fn start_thread(scheduler: &Scheduler, mut presence: Presence) -> io::Result<JoinHandle<()>> {
-    presence._permit = Some(ThreadPermit::new(has_subscriber())?);
-    let builder = scheduler.thread_settings.builder(presence.reservation.number);
+fn start_thread(scheduler: &Scheduler, mut guard: ThreadGuard) -> io::Result<JoinHandle<()>> {
+    guard._permit = Some(ThreadPermit::new(has_subscriber())?);
+    let builder = scheduler.thread_settings.builder(guard.reservation.number);
     let (own, worker) =
-        (scheduler.to_arc(), WorkerThread { builder, body: Box::new(|| presence.arrive()) });
+        (scheduler.to_arc(), WorkerThread { builder, body: Box::new(|| guard.arrive()) });
     scheduler.thread_settings.spawn_as_builder(move || match &own.hooks.thread_factory {
         None => worker.spawn(),
-        Some(factory) => current::helping(own.id, || contain(|| factory(worker)))
+        Some(factory) => current::on_behalf_of(own.id, || contain(|| factory(worker)))
             .unwrap_or_else(|| Err(never_ran())),
     })
 }
@@ -103,14 +107,14 @@ fn never_ran() -> io::Error {
 }
 
 fn confirm(pool: &mut Locked<'_>, slot: SlotIndex) {
-    let before = std::mem::replace(&mut pool.state.workers.slot(slot).startup, Startup::Confirmed);
+    let before = std::mem::replace(&mut pool.state.slots.get(slot).startup, Startup::Confirmed);
     pool.state.counters.threads_started += u64::from(before != Startup::Confirmed);
 }
 
 /// Undoes the acceptance of a task that the stats have not yet shown.
 fn revoke_first_task(pool: &mut Locked<'_>, slot: SlotIndex) -> Option<Job> {
-    let is_provisional = pool.state.workers.slot(slot).is_provisional();
-    let (id, job) = is_provisional.then(|| pool.state.workers.unassign(slot))??;
+    let is_provisional = pool.state.slots.get(slot).is_provisional();
+    let (id, job) = is_provisional.then(|| pool.state.slots.unassign(slot))??;
     pool.inbox.revoke();
     pool.state.timers.remove(job.deadline, Timer::Task(id));
     job.key.inspect(|&key| pool.state.backlog.release_key(key));
@@ -147,7 +151,7 @@ pub(super) fn serve(scheduler: &Scheduler, slot: SlotIndex, role: Role) -> bool 
 }
 
 /// Travels to the new thread, and is dropped when that thread exits or if it never runs.
-struct Presence {
+struct ThreadGuard {
     scheduler: Arc<Scheduler>,
     reservation: Reservation,
     has_arrived: bool,
@@ -156,17 +160,17 @@ struct Presence {
 
 thread_local! {
     /// Destructors run latest first, so this one outlasts the thread-locals of tasks and hooks.
-    static PRESENCES: RefCell<Vec<Presence>> = const { RefCell::new(Vec::new()) };
+    static GUARDS: RefCell<Vec<ThreadGuard>> = const { RefCell::new(Vec::new()) };
 }
 
-impl Presence {
+impl ThreadGuard {
     fn arrive(mut self) {
         self.has_arrived = true;
         let (scheduler, Reservation { slot, number }) = (self.scheduler.clone(), self.reservation);
-        PRESENCES.with(|presences| presences.borrow_mut().push(self));
+        GUARDS.with(|guards| guards.borrow_mut().push(self));
         let role = scheduler.update(|pool| {
             // The slot is gone if the factory reported a failure.
-            let own = pool.state.workers.find(slot, number)?;
+            let own = pool.state.slots.find(slot, number)?;
             own.thread = Some(thread::current());
             current::set_depth(own.depth);
             let role = own.role();
@@ -180,23 +184,23 @@ impl Presence {
     }
 
     /// The worker was dropped unrun. Returns whether to log that.
-    fn desert(&self, pool: &mut Locked<'_>) -> bool {
+    fn note_dropped_unrun(&self, pool: &mut Locked<'_>) -> bool {
         let Reservation { slot, number } = self.reservation;
-        match pool.state.workers.find(slot, number) {
+        match pool.state.slots.find(slot, number) {
             Some(own) if own.startup == Startup::Confirmed => {
                 return give_up(&self.scheduler, pool, slot);
             }
-            Some(own) => own.startup = Startup::Deserted,
+            Some(own) => own.startup = Startup::DroppedUnrun,
             None => {}
         }
         false
     }
 }
 
-impl Drop for Presence {
+impl Drop for ThreadGuard {
     fn drop(&mut self) {
         let scheduler = &*self.scheduler;
-        if !self.has_arrived && scheduler.update(|pool| self.desert(pool)) {
+        if !self.has_arrived && scheduler.update(|pool| self.note_dropped_unrun(pool)) {
             events::spawn_failed(scheduler.name(), &never_ran());
         }
         // Other thread-locals are gone, so this avoids `update`, which may run the user's factory.
@@ -211,10 +215,10 @@ impl Drop for Presence {
 ///
 /// Call it on that thread. The invariants are restored by the pool's next change, on another thread.
 pub(crate) fn leave_pool_at_exit(scheduler: &Scheduler) {
-    drop(PRESENCES.try_with(RefCell::take));
+    drop(GUARDS.try_with(RefCell::take));
     let mut pool = scheduler.lock();
-    for slot in pool.state.workers.own_slots() {
-        pool.state.unfinished -= usize::from(pool.state.workers.slot(slot).role() == Role::Caller);
+    for slot in pool.state.slots.own_slots() {
+        pool.state.unfinished -= usize::from(pool.state.slots.get(slot).role() == Role::Caller);
         scheduler.vacate(&mut pool, slot);
     }
 }

@@ -18,9 +18,9 @@ pub(super) const BATCH: usize = if cfg!(crewpool_model) { 2 } else { 32 };
 const MAX_BATCH_NANOS: u64 = 10_000;
 /// Outlasts the context switch of a worker that wakes on the same core.
 const STREAK_NANOS: u64 = 25_000;
-/// How long tasks may gather, in all and for each queue slot, so that a small queue does not stand full.
+/// How long tasks may gather, in all and for each that the queue holds, so that a small queue does not stand full.
 const MAX_GATHER_NANOS: u64 = 3_000;
-const GATHER_NANOS_PER_SLOT: u64 = 16;
+const GATHER_NANOS_PER_TASK: u64 = 16;
 const NAP: Duration = Duration::from_micros(50);
 
 /// One worker's view of the pool's streak.
@@ -56,7 +56,7 @@ impl<'a> Streak<'a> {
 
     /// A lone task is from a submitter who waits for each answer, and no more would gather.
     pub fn note_refill(&mut self, tasks: usize, capacity: usize, now: u64) {
-        let nanos = GATHER_NANOS_PER_SLOT.saturating_mul(capacity as u64).min(MAX_GATHER_NANOS);
+        let nanos = GATHER_NANOS_PER_TASK.saturating_mul(capacity as u64).min(MAX_GATHER_NANOS);
         self.next_refill = if tasks > 1 { now + nanos } else { 0 };
     }
 

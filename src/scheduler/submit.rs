@@ -5,19 +5,19 @@ use std::mem::ManuallyDrop;
 use std::time::SystemTime;
 
 use super::admission::{Room, WaitMode, policy_for};
+use super::blocking::wait_for_room;
 use super::current;
 use super::effects::Reservation;
 use super::events;
 use super::inspect::running_tasks;
-use super::invariants::catch_up;
+use super::invariants::serve_waiting;
 use super::locked::Locked;
 use super::run::run_on_submitter;
 use super::shared::Scheduler;
+use super::slots::{Role, SlotIndex};
 use super::spawn::spawn_worker;
 use super::submitters::{BlockedSubmit, Refusal};
 use super::timers::Timer;
-use super::waiting::wait_for_room;
-use super::workers::{Role, SlotIndex};
 use crate::stats::{AppliedPolicy, RejectReason, Saturation};
 use crate::task::{Deadline, Job, JoinErrorKind, TaskId};
 use crate::time::timestamp;
@@ -97,7 +97,7 @@ pub(crate) fn submit(scheduler: &Scheduler, mut job: Job, mode: WaitMode) -> Adm
     loop {
         let mut pool = scheduler.lock();
         // Those already waiting go first.
-        catch_up(&mut pool);
+        serve_waiting(&mut pool);
         let decision = decide(scheduler, &mut pool, job, &mut attempt);
         scheduler.commit(pool);
         if let Some(saturation) = attempt.saturation.take() {
@@ -169,7 +169,7 @@ fn decide(
     let (id, reservation) = (pool.inbox.accept(pool.now), pool.reserve_thread(Role::Worker));
     job.key.inspect(|&key| pool.state.backlog.hold_key(key, id));
     pool.state.timers.add(job.deadline, Timer::Task(id));
-    pool.state.workers.assign(reservation.slot, id, job, pool.now);
+    pool.state.slots.assign(reservation.slot, id, job, pool.now);
     Decision::Spawn(id, reservation)
 }
 
@@ -185,7 +185,7 @@ fn decide_without_room(
     }
     let state = &mut *pool.state;
     let is_hopeless = reason == RejectReason::ShutDown
-        || (reason == RejectReason::SpawnFailed && state.workers.counts().workers == 0);
+        || (reason == RejectReason::SpawnFailed && state.slots.counts().workers == 0);
     let applied = policy_for(attempt.mode, state.config.rejection_policy);
     match if is_hopeless { AppliedPolicy::Abort } else { applied } {
         AppliedPolicy::Abort => {
@@ -209,11 +209,11 @@ fn decide_without_room(
         }
         AppliedPolicy::CallerRuns if may_run_here(scheduler, pool, &job) => {
             let (id, state) = (pool.inbox.next_id(pool.now), &mut *pool.state);
-            let slot = state.workers.add_this_thread(Role::Caller);
+            let slot = state.slots.add_this_thread(Role::Caller);
             state.counters.count_rejected(job.label, applied, reason);
             state.unfinished += 1;
             job.key.inspect(|&key| state.backlog.hold_key(key, id));
-            state.workers.start(slot, id, &job, pool.now);
+            state.slots.start(slot, id, &job, pool.now);
             Decision::RunHere(slot, job)
         }
         // A caller that may not run the task waits for room.
@@ -241,7 +241,7 @@ fn may_run_here(scheduler: &Scheduler, pool: &Locked<'_>, job: &Job) -> bool {
 fn note_saturation(scheduler: &Scheduler, pool: &mut Locked<'_>, attempt: &mut Attempt) {
     // A paused pool is full because it was told to be.
     if pool.state.counters.wants_saturation(pool.now) && !pool.state.is_paused() {
-        let (threads, queued) = (pool.state.workers.counts().workers, pool.state.queued());
+        let (threads, queued) = (pool.state.slots.counts().workers, pool.state.queued());
         let running = running_tasks(scheduler, pool);
         let saturation = Saturation { at: SystemTime::now(), threads, queued, running };
         pool.state.counters.keep_saturation(saturation.clone(), pool.now);

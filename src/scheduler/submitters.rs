@@ -1,6 +1,6 @@
 //! Submitters that wait for room, in order.
 //!
-//! Each leaves its task here, and whoever frees a slot moves that task into the queue. No slot is
+//! Each leaves its task here, and whoever frees space moves that task into the queue. No space is
 //! ever set aside for a submitter, so one that gives up or is slow to wake costs the others nothing.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -46,15 +46,15 @@ pub(super) struct Submitter {
 }
 
 /// Only the first submitter of each key is tried. One whose key is in use steps aside until the key
-/// moves on or a slot comes free, so that it holds up nobody and is not tried at every completion.
+/// moves on or space comes free, so that it holds up nobody and is not tried at every completion.
 #[derive(Default)]
 pub(super) struct Submitters {
     all: BTreeMap<Ticket, Submitter>,
     by_key: FxHashMap<Key, BTreeSet<Ticket>>,
     /// Those worth trying when anything changes.
     in_line: BTreeSet<Ticket>,
-    /// Those that have stepped aside, and would also get in if a queue slot came free.
-    awaiting_slot: BTreeSet<Ticket>,
+    /// Those that have stepped aside, and would also get in if space came free in the queue.
+    awaiting_space: BTreeSet<Ticket>,
     last_ticket: Ticket,
 }
 
@@ -72,8 +72,8 @@ impl Submitters {
 
     /// Any completion might let someone in.
     #[inline]
-    pub fn await_any_completion(&self) -> bool {
-        self.has_line() || !self.awaiting_slot.is_empty()
+    pub fn depend_on_completions(&self) -> bool {
+        self.has_line() || !self.awaiting_space.is_empty()
     }
 
     pub fn constraints(&self, ticket: Ticket) -> Option<Constraints> {
@@ -97,7 +97,7 @@ impl Submitters {
     pub fn remove(&mut self, ticket: Ticket) -> Option<Submitter> {
         let submitter = self.all.remove(&ticket)?;
         self.in_line.remove(&ticket);
-        self.awaiting_slot.remove(&ticket);
+        self.awaiting_space.remove(&ticket);
         if let Some(key) = submitter.job.key
             && let Some(line) = self.by_key.get_mut(&key)
         {
@@ -111,17 +111,17 @@ impl Submitters {
     }
 
     /// The longest waiting of those that might get in.
-    pub fn next_to_try(&self, has_slot: bool) -> Option<(Ticket, Constraints)> {
-        let for_slot = self.awaiting_slot.first().filter(|_| has_slot);
-        let &ticket = self.in_line.first().into_iter().chain(for_slot).min()?;
+    pub fn next_to_try(&self, has_space: bool) -> Option<(Ticket, Constraints)> {
+        let for_space = self.awaiting_space.first().filter(|_| has_space);
+        let &ticket = self.in_line.first().into_iter().chain(for_space).min()?;
         Some((ticket, self.constraints(ticket)?))
     }
 
-    pub fn step_aside(&mut self, ticket: Ticket, awaits_slot: bool) {
+    pub fn step_aside(&mut self, ticket: Ticket, awaits_space: bool) {
         self.in_line.remove(&ticket);
-        match awaits_slot {
-            true => self.awaiting_slot.insert(ticket),
-            false => self.awaiting_slot.remove(&ticket),
+        match awaits_space {
+            true => self.awaiting_space.insert(ticket),
+            false => self.awaiting_space.remove(&ticket),
         };
     }
 

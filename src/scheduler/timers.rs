@@ -68,8 +68,8 @@ pub(super) enum BackgroundThread {
     },
 }
 
-pub(super) enum Summons {
-    Start,
+pub(super) enum Wake {
+    Spawn,
     Unpark(Thread),
 }
 
@@ -85,14 +85,14 @@ impl BackgroundThread {
     }
 
     /// Makes sure that it looks for work by `due`, and says what that takes.
-    pub fn summon(&mut self, due: u64) -> Option<Summons> {
-        let summons = match self {
-            Self::Absent => Summons::Start,
-            Self::Asleep { until, sleeper } if due < *until => Summons::Unpark(sleeper.wake()),
+    pub fn wake_by(&mut self, due: u64) -> Option<Wake> {
+        let wake = match self {
+            Self::Absent => Wake::Spawn,
+            Self::Asleep { until, sleeper } if due < *until => Wake::Unpark(sleeper.wake()),
             _ => return None,
         };
         *self = Self::Awake;
-        Some(summons)
+        Some(wake)
     }
 
     pub fn has_failed(&self) -> bool {

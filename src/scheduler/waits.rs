@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
+use super::slots::SlotIndex;
 use super::submitters::BlockedSubmit;
-use super::workers::SlotIndex;
 use crate::sync::thread::ThreadId;
 use crate::task::{Promised, RESOLVED, TaskId};
 use crate::wait::Latch;
@@ -108,7 +108,7 @@ impl Waits {
 
     /// Any completion might let a wait go on.
     #[inline]
-    pub fn await_any_completion(&self) -> bool {
+    pub fn depend_on_completions(&self) -> bool {
         !self.joins_to_review.is_empty() || !self.resuming.is_empty()
     }
 

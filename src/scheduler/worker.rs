@@ -6,12 +6,12 @@ use std::time::Duration;
 use super::counters::TaskTiming;
 use super::current;
 use super::idle::Sleeper;
-use super::invariants::{catch_up, restore_invariants};
+use super::invariants::{restore_invariants, serve_waiting};
 use super::locked::{Locked, State};
 use super::run::run;
 use super::shared::Scheduler;
+use super::slots::{Role, SlotIndex};
 use super::streak::{BATCH, Streak};
-use super::workers::{Role, SlotIndex};
 use crate::task::{Job, RESOLVED, TaskId};
 use crate::time::{TimeLimit, nanos, now, timestamp};
 use crate::wait::{SpinFor, may_spin, spin_until};
@@ -76,20 +76,20 @@ impl<'a> Worker<'a> {
     pub fn work(mut self) {
         let (scheduler, mut step) = (self.scheduler, Step::LookAgain);
         loop {
-            let pool = match step {
-                Step::Run(task) => self.run_tasks(task),
-                Step::Search => {
-                    spin_until(SpinFor::Work, || scheduler.signals.has_work());
-                    self.end_search()
+            match step {
+                Step::Run(task) => {
+                    let pool = self.run_tasks(task);
+                    step = self.next_step(pool);
+                    continue;
                 }
-                Step::StandBy => {
-                    self.streak.wait_out();
-                    self.end_search()
-                }
-                Step::Sleep(limit) => self.sleep(limit),
-                Step::LookAgain => scheduler.lock(),
+                Step::Search => _ = spin_until(SpinFor::Work, || scheduler.signals.has_work()),
+                Step::StandBy => self.streak.wait_out(),
+                Step::Sleep(limit) => self.sleeper.sleep(limit),
+                Step::LookAgain => {}
                 Step::Leave => return,
-            };
+            }
+            let mut pool = scheduler.lock();
+            self.stop_resting(&mut pool, &step);
             step = self.next_step(pool);
         }
     }
@@ -120,7 +120,7 @@ impl<'a> Worker<'a> {
                 task = next;
                 continue;
             }
-            state.workers.clear(self.slot);
+            state.slots.clear(self.slot);
             let mut pool = scheduler.lock_rest(state);
             awaited.inspect(|latch| pool.effects.wakeups.add(latch.take_waiters()));
             return pool;
@@ -131,7 +131,7 @@ impl<'a> Worker<'a> {
     #[inline(never)]
     fn end_batch(&mut self, now: u64) -> bool {
         let mut state = self.scheduler.lock_state();
-        std::mem::swap(&mut state.workers.slot(self.slot).timings, &mut self.timings);
+        std::mem::swap(&mut state.slots.get(self.slot).timings, &mut self.timings);
         // Locked before the state is unlocked, so that no snapshot misses the batch.
         let mut histograms = self.scheduler.histograms.lock();
         drop(state);
@@ -164,30 +164,32 @@ impl<'a> Worker<'a> {
 
     /// The slow path.
     fn next_step(&mut self, mut pool: Locked<'a>) -> Step {
-        catch_up(&mut pool);
-        let busy = self.find_task_or_leave(&mut pool).or_else(|| self.rest_as_spare(&mut pool));
+        serve_waiting(&mut pool);
+        let mut step = self.choose_step(&mut pool);
         restore_invariants(&mut pool);
-        let step = match busy {
-            Some(step) => step,
-            None if pool.effects.runs_user_code() || pool.state.can_start_task() => Step::LookAgain,
-            None => self.rest(&mut pool),
-        };
+        if pool.effects.runs_user_code() && self.stop_resting(&mut pool, &step) {
+            step = Step::LookAgain;
+            restore_invariants(&mut pool);
+        }
         self.scheduler.unlock(pool);
         step
     }
 
-    fn find_task_or_leave(&mut self, pool: &mut Locked<'_>) -> Option<Step> {
+    fn choose_step(&mut self, pool: &mut Locked<'_>) -> Step {
         if pool.effects.runs_user_code() {
-            return Some(Step::LookAgain);
+            return Step::LookAgain;
         }
         let state = &mut *pool.state;
         let is_worker = self.role == Role::Worker;
-        let is_surplus = is_worker && state.workers.counts().workers > state.config.max_threads;
+        let is_surplus = is_worker && state.slots.counts().workers > state.config.max_threads;
         let mut id;
-        (id, self.job) = state.workers.unassign(self.slot).unzip();
+        (id, self.job) = state.slots.unassign(self.slot).unzip();
         if id.is_none() && is_worker && !is_surplus && state.can_start_task() {
             if self.streak.belongs_to_another(pool.now) {
-                return Some(self.stand_back(pool));
+                // One worker must still count as searching.
+                self.idle_since = Some(pool.now);
+                let is_needed = pool.inbox.idle.searching() == 0;
+                return self.rest(pool, is_needed.then_some(Step::StandBy));
             }
             self.streak.note_refill(
                 state.backlog.ready_len(),
@@ -197,79 +199,60 @@ impl<'a> Worker<'a> {
             id = state.backlog.pop_into(&mut self.job);
         }
         if let (Some(id), Some(job)) = (id, &self.job) {
-            current::set_depth(state.workers.slot(self.slot).depth);
+            current::set_depth(state.slots.get(self.slot).depth);
             state.start(self.slot, id, job, pool.now);
-            return Some(Step::Run(Started {
+            return Step::Run(Started {
                 id,
                 at: pool.now,
                 is_last: state.backlog.ready_levels() == 0,
-            }));
+            });
         }
-        let has_timed_out =
-            self.idle_since.is_some_and(|since| self.keep_alive(state, since).has_passed());
-        (is_surplus || state.is_drained() || has_timed_out).then(|| {
-            self.scheduler.vacate(pool, self.slot);
-            Step::Leave
-        })
-    }
-
-    /// Nothing can start. It searches for a moment, if that has been paying, and then sleeps.
-    fn rest(&mut self, pool: &mut Locked<'_>) -> Step {
         let is_newly_idle = self.idle_since.is_none();
-        let since = *self.idle_since.get_or_insert(pool.now);
-        let idle = &mut pool.inbox.idle;
-        if is_newly_idle && idle.searching() < MAX_SEARCHING && may_spin(SpinFor::Work) {
-            idle.begin_search();
-            pool.signals.set_has_work(false);
-            return Step::Search;
+        if is_surplus || state.is_drained() || self.keep_alive(state, pool.now).has_passed() {
+            self.scheduler.vacate(pool, self.slot);
+            return Step::Leave;
         }
-        idle.begin_sleep(&self.sleeper);
-        Step::Sleep(self.keep_alive(&pool.state, since))
+        // It searches for a moment, if that has been paying, and then sleeps.
+        let searches = is_worker
+            && is_newly_idle
+            && pool.inbox.idle.searching() < MAX_SEARCHING
+            && may_spin(SpinFor::Work);
+        self.rest(pool, searches.then_some(Step::Search))
     }
 
-    /// Leaves the tasks to the worker on a streak. One worker must still count as searching.
-    fn stand_back(&mut self, pool: &mut Locked<'_>) -> Step {
-        if pool.inbox.idle.searching() == 0 {
+    /// Lists this thread as searching, in the given way, or else as asleep.
+    fn rest(&mut self, pool: &mut Locked<'_>, search: Option<Step>) -> Step {
+        if let Some(step) = search {
             pool.inbox.idle.begin_search();
-            return Step::StandBy;
+            pool.signals.set_has_work(false);
+            return step;
         }
-        pool.inbox.idle.begin_sleep(&self.sleeper);
-        self.idle_since = Some(pool.now);
+        match self.role {
+            Role::Spare => pool.state.slots.add_idle_spare(self.slot, &self.sleeper),
+            _ => pool.inbox.idle.begin_sleep(&self.sleeper),
+        }
         Step::Sleep(self.keep_alive(&pool.state, pool.now))
     }
 
-    /// A spare rests before the invariants are restored, so that it can be given the next task that needs one.
-    fn rest_as_spare(&mut self, pool: &mut Locked<'_>) -> Option<Step> {
-        (self.role == Role::Spare).then(|| {
-            let since = *self.idle_since.get_or_insert(pool.now);
-            pool.state.workers.add_idle_spare(self.slot, &self.sleeper);
-            Step::Sleep(self.keep_alive(&pool.state, since))
-        })
-    }
-
-    fn end_search(&self) -> Locked<'a> {
-        let mut pool = self.scheduler.lock();
-        pool.inbox.idle.end_search();
-        pool
-    }
-
-    fn sleep(&mut self, limit: TimeLimit) -> Locked<'a> {
-        self.sleeper.sleep(limit);
-        let mut pool = self.scheduler.lock();
-        match self.role {
-            Role::Spare if self.sleeper.reset() => {}
-            Role::Spare => pool.state.workers.remove_idle_spare(self.slot),
-            _ => pool.inbox.idle.end_sleep(&self.sleeper),
+    /// Undoes `rest`. False if `step` is not one that it gave.
+    fn stop_resting(&mut self, pool: &mut Locked<'_>, step: &Step) -> bool {
+        match (step, self.role) {
+            (Step::Search | Step::StandBy, _) => pool.inbox.idle.end_search(),
+            (Step::Sleep(_), Role::Spare) if self.sleeper.reset() => {}
+            (Step::Sleep(_), Role::Spare) => pool.state.slots.remove_idle_spare(self.slot),
+            (Step::Sleep(_), _) => pool.inbox.idle.end_sleep(&self.sleeper),
+            _ => return false,
         }
-        pool
+        true
     }
 
-    fn keep_alive(&self, state: &State, idle_since: u64) -> TimeLimit {
-        let config = &state.config;
+    /// When it leaves, if it finds no task. It counts as idle from now, unless it was already.
+    fn keep_alive(&mut self, state: &State, now: u64) -> TimeLimit {
+        let (config, idle_since) = (&state.config, *self.idle_since.get_or_insert(now));
         let idle_time = match self.role {
             Role::Spare => config.keep_alive.min(MAX_SPARE_KEEP_ALIVE),
             _ if config.allow_core_timeout => config.keep_alive,
-            _ if state.workers.counts().workers > config.core_threads => config.keep_alive,
+            _ if state.slots.counts().workers > config.core_threads => config.keep_alive,
             _ => return TimeLimit::NONE,
         };
         TimeLimit::at(idle_since.saturating_add(nanos(idle_time)))

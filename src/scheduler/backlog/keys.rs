@@ -1,4 +1,4 @@
-//! Whose turn it is on each key.
+//! Which task holds each key, and which wait for it.
 
 use rustc_hash::FxHashMap;
 

@@ -9,7 +9,7 @@ use keys::Keys;
 use crate::queue::SortedQueue;
 use crate::task::{Job, Key, Priority, TaskId};
 
-/// A ready task of lower priority gets a turn after this many others.
+/// A ready task of lower priority starts after this many others.
 const MAX_PASSED_OVER: u8 = 16;
 
 pub(super) type Tasks = SortedQueue<TaskId, Job>;
@@ -104,7 +104,7 @@ impl Backlog {
         Some(chosen)
     }
 
-    /// Takes a ready task out of turn, to run it. It keeps its key.
+    /// Takes a ready task out of order, to run it. It keeps its key.
     pub fn take_ready(&mut self, id: TaskId) -> Option<Job> {
         Priority::ASCENDING.into_iter().find_map(|level| self.remove_ready_at(level, id))
     }

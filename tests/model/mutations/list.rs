@@ -64,8 +64,8 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         fault: "submitters go on without looking after a shutdown",
         file: "scheduler/inbox.rs",
-        from: "(gate, 0)",
-        to: "(gate, self.unchecked_until)",
+        from: "(rules, 0)",
+        to: "(rules, self.unchecked_until)",
         caught_by: "nothing_is_accepted_once_shutdown_has_returned",
     },
     Mutation {
@@ -86,7 +86,7 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         fault: "workers are not told of blocked submitters",
         file: "scheduler/invariants.rs",
-        from: "state.submitters.await_any_completion()",
+        from: "state.submitters.depend_on_completions()",
         to: "false",
         caught_by: "a_freed_slot_goes_to_a_blocked_submitter_while_the_worker_is_busy",
     },
@@ -158,7 +158,7 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         fault: "a thread that failed to start is not replaced",
         file: "scheduler/invariants.rs",
-        from: "eager_growth || [[state.owes_threads]]",
+        from: "eager_growth || [[state.has_lost_worker]]",
         to: "false",
         caught_by: "a_task_whose_thread_failed_to_start_does_not_wait_behind_another",
     },
@@ -259,13 +259,13 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         fault: "workers are not told that another waits for a turn",
         file: "scheduler/invariants.rs",
-        from: "state.waits.await_any_completion()",
+        from: "state.waits.depend_on_completions()",
         to: "false",
         caught_by: "a_worker_whose_wait_is_over_gets_the_next_turn",
     },
     Mutation {
         fault: "a worker waits for a turn for ever",
-        file: "scheduler/waiting.rs",
+        file: "scheduler/blocking.rs",
         from: "TimeLimit::after(MAX_WAIT_TO_RESUME)",
         to: "TimeLimit::NONE",
         caught_by: "a_worker_goes_on_without_a_turn_if_none_comes",
@@ -280,7 +280,7 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         fault: "a worker that waits for room lends while another runs",
         file: "scheduler/lending.rs",
-        from: "pool.state.workers.counts().in_progress == 0",
+        from: "pool.state.slots.counts().in_progress == 0",
         to: "pool.state.free_turns() > 0",
         caught_by: "a_worker_that_waits_for_room_lends_its_turn_only_once_every_worker_waits",
     },
@@ -295,13 +295,13 @@ pub const MUTATIONS: &[Mutation] = &[
         fault: "a spare that fails to start takes its task with it",
         file: "scheduler/shared.rs",
         from: "state.requeue_assigned(slot)",
-        to: "_ = state.workers.unassign(slot)",
+        to: "_ = state.slots.unassign(slot)",
         caught_by: "a_spare_that_fails_to_start_loses_no_task_key_or_turn",
     },
     Mutation {
         fault: "idle spares are not woken at shutdown",
         file: "scheduler/invariants.rs",
-        from: "state.workers.wake_spare()",
+        from: "state.slots.wake_spare()",
         to: "None",
         caught_by: "spares_run_the_thread_hooks_and_leave_at_shutdown",
     },
@@ -315,7 +315,7 @@ pub const MUTATIONS: &[Mutation] = &[
     },
     Mutation {
         fault: "a wait by another pool's worker is not recorded",
-        file: "scheduler/waiting.rs",
+        file: "scheduler/blocking.rs",
         from: "!current::belongs_to_any()",
         to: "current::slot_in(scheduler.id).is_none()",
         caught_by: "tasks_that_join_each_other_in_a_ring_get_exactly_one_error",
@@ -371,7 +371,7 @@ pub const MUTATIONS: &[Mutation] = &[
     },
     Mutation {
         fault: "a wait behind the task's own key is left to the monitor",
-        file: "scheduler/waiting.rs",
+        file: "scheduler/blocking.rs",
         from: "waits_for_itself(pool, &wait)",
         to: "false",
         caught_by: "a_wait_behind_a_tasks_own_key_fails_without_the_monitor",
@@ -402,13 +402,13 @@ pub const MUTATIONS: &[Mutation] = &[
         fault: "termination does not wait for a task on its submitter",
         file: "scheduler/invariants.rs",
         from: "pool.state.unfinished == 0",
-        to: "pool.state.unfinished <= pool.state.workers.slots().count()",
+        to: "pool.state.unfinished <= pool.state.slots.iter().count()",
         caught_by: "termination_waits_for_a_task_that_runs_on_its_submitter",
     },
     Mutation {
         fault: "nothing calls the cleanup thread",
         file: "scheduler/invariants.rs",
-        from: "state.cleanup_thread.summon(0)",
+        from: "state.cleanup_thread.wake_by(0)",
         to: "None",
         caught_by: "a_stuck_destructor_holds_up_no_deadline_and_no_worker",
     },

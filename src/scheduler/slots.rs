@@ -28,7 +28,7 @@ pub(super) enum Startup {
     /// The spawn may yet fail, so the stats do not show the thread.
     Pending,
     /// The factory dropped the worker without running it, and has not returned yet.
-    Deserted,
+    DroppedUnrun,
     Confirmed,
 }
 
@@ -109,7 +109,7 @@ impl Slot {
         Counts {
             workers: is_worker.into(),
             spares: is_spare.into(),
-            idle: (is_worker && !has_task && !is_waiting).into(),
+            unoccupied: (is_worker && !has_task && !is_waiting).into(),
             active: is_active.into(),
             in_progress: (is_active && !is_waiting).into(),
         }
@@ -122,7 +122,7 @@ pub(super) struct Counts {
     pub workers: usize,
     pub spares: usize,
     /// Workers that have no task and are not waiting on the pool.
-    pub idle: usize,
+    pub unoccupied: usize,
     /// Workers and spares that have a task.
     pub active: usize,
     /// The part of `active` that is not waiting on the pool. `max_threads` limits this.
@@ -134,14 +134,14 @@ impl Counts {
     fn replace(&mut self, old: Self, new: Self) {
         self.workers = self.workers + new.workers - old.workers;
         self.spares = self.spares + new.spares - old.spares;
-        self.idle = self.idle + new.idle - old.idle;
+        self.unoccupied = self.unoccupied + new.unoccupied - old.unoccupied;
         self.active = self.active + new.active - old.active;
         self.in_progress = self.in_progress + new.in_progress - old.in_progress;
     }
 }
 
 #[derive(Default)]
-pub(super) struct Workers {
+pub(super) struct Slots {
     slots: Slab<Slot>,
     counts: Counts,
     peak_active: usize,
@@ -150,14 +150,14 @@ pub(super) struct Workers {
     last_number: u64,
 }
 
-impl Workers {
+impl Slots {
     #[inline]
     pub fn counts(&self) -> Counts {
         self.counts
     }
 
     #[inline]
-    pub fn slot(&mut self, index: SlotIndex) -> &mut Slot {
+    pub fn get(&mut self, index: SlotIndex) -> &mut Slot {
         &mut self.slots[index]
     }
 
@@ -170,16 +170,16 @@ impl Workers {
         self.slots.get_mut(index).filter(|slot| slot.number == number)
     }
 
-    pub fn slots(&self) -> impl Iterator<Item = &Slot> {
+    pub fn iter(&self) -> impl Iterator<Item = &Slot> {
         self.slots.iter().map(|(_, slot)| slot)
     }
 
-    pub fn slots_mut(&mut self) -> impl Iterator<Item = &mut Slot> {
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Slot> {
         self.slots.iter_mut().map(|(_, slot)| slot)
     }
 
     pub fn tasks_mut(&mut self) -> impl Iterator<Item = &mut Running> {
-        self.slots_mut().filter_map(|slot| slot.task.as_mut())
+        self.iter_mut().filter_map(|slot| slot.task.as_mut())
     }
 
     /// Reserves a slot for a thread that is yet to be spawned.
@@ -228,6 +228,7 @@ impl Workers {
     pub fn finish(&mut self, index: SlotIndex, ended: u64) -> Option<Key> {
         let slot = &mut self.slots[index];
         let Running { id, started, label, key, .. } = *slot.task.as_ref()?;
+        // A task's id is the moment at which it was accepted.
         let (waited, ran) = (started.saturating_sub(id), ended.saturating_sub(started));
         slot.timings.push(TaskTiming { label, waited, ran });
         key
@@ -312,7 +313,7 @@ impl Workers {
         // A sum over every slot at every step would make a large pool's tests quadratic.
         if cfg!(debug_assertions) && self.slots.len() <= 16 {
             let mut sum = Counts::default();
-            self.slots().for_each(|slot| sum.replace(Counts::default(), slot.counts()));
+            self.iter().for_each(|slot| sum.replace(Counts::default(), slot.counts()));
             assert_eq!(self.counts, sum);
         }
     }

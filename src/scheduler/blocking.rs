@@ -7,12 +7,12 @@ use super::admission::WaitMode;
 use super::current;
 use super::deadlock::waits_for_itself;
 use super::shared::Scheduler;
+use super::slots::SlotIndex;
 use super::submitters::{BlockedSubmit, Refusal};
 use super::waits::{DEADLOCKED, Need, RESUMED, Wait};
-use super::workers::SlotIndex;
 use crate::stats::{AppliedPolicy, RejectReason};
 use crate::sync::thread;
-use crate::task::{JoinErrorKind, Promised, TaskId, block_unless_cancelled};
+use crate::task::{JoinErrorKind, Promised, RESOLVED, TaskId, block_unless_cancelled};
 use crate::time::TimeLimit;
 use crate::wait::{Latch, SpinFor, spin_until};
 
@@ -36,7 +36,7 @@ pub(crate) fn wait_for_task(
     // A task that the pool did not accept is in the user's hands, and no thread of the pool can help.
     let ended = match id {
         Some(id) => wait_untimed(scheduler, Need::Task(id, promise)),
-        None => wait_until(&Need::Task(0, promise), TimeLimit::NONE),
+        None => wait_until(promise.latch(), TimeLimit::NONE, || promise.latch().is_set(RESOLVED)),
     };
     ended.map_err(|failure| match failure {
         Failure::WouldDeadlock => JoinErrorKind::WouldDeadlock,
@@ -54,7 +54,9 @@ pub(super) fn wait_for_room(
     let need = Need::Room(blocked.clone());
     let ended = match mode {
         _ if spin_until(SpinFor::Result, || need.is_met()) => Ok(()),
-        WaitMode::Until(limit) if limit != TimeLimit::NONE => wait_until(&need, limit),
+        WaitMode::Until(limit) if limit != TimeLimit::NONE => {
+            wait_until(need.latch(), limit, || need.is_met())
+        }
         _ => wait_untimed(scheduler, need),
     };
     let refusal = ended.err().and_then(|failure| {
@@ -72,8 +74,8 @@ pub(super) fn wait_for_room(
 }
 
 /// A wait that ends by itself, or that no task can be waiting for, is nothing that the pool must know.
-fn wait_until(need: &Need, limit: TimeLimit) -> Result<(), Failure> {
-    match block_unless_cancelled(&[need.latch()], limit, || need.is_met()) {
+fn wait_until(latch: &Latch, limit: TimeLimit, done: impl Fn() -> bool) -> Result<(), Failure> {
+    match block_unless_cancelled(&[latch], limit, done) {
         Ok(true) => Ok(()),
         Ok(false) => Err(Failure::TimedOut),
         Err(_) => Err(Failure::Interrupted),
@@ -83,7 +85,7 @@ fn wait_until(need: &Need, limit: TimeLimit) -> Result<(), Failure> {
 /// Records the wait, so that the pool can lend this thread's turn and can find a deadlock.
 fn wait_untimed(scheduler: &Scheduler, need: Need) -> Result<(), Failure> {
     if !current::belongs_to_any() {
-        return wait_until(&need, TimeLimit::NONE);
+        return wait_until(need.latch(), TimeLimit::NONE, || need.is_met());
     }
     let (need, signal) = (Arc::new(need), Arc::new(Latch::default()));
     let (thread, slot, depth) =
@@ -100,7 +102,7 @@ fn wait_untimed(scheduler: &Scheduler, need: Need) -> Result<(), Failure> {
         if waits_for_itself(pool, &wait) {
             return Err(Failure::WouldDeadlock);
         }
-        slot.inspect(|&slot| pool.state.workers.begin_wait(slot));
+        slot.inspect(|&slot| pool.state.slots.begin_wait(slot));
         Ok(pool.state.waits.add(wait))
     })?;
 
@@ -114,8 +116,8 @@ fn wait_untimed(scheduler: &Scheduler, need: Need) -> Result<(), Failure> {
     let needs_turn = scheduler.update(|pool| {
         pool.state.waits.remove(id);
         let slot = slot?;
-        if ended.is_err() || !pool.state.workers.needs_turn_to_resume(slot) {
-            pool.state.workers.end_wait(slot);
+        if ended.is_err() || !pool.state.slots.needs_turn_to_resume(slot) {
+            pool.state.slots.end_wait(slot);
             return None;
         }
         pool.state.waits.add_resuming(slot, signal.clone());
@@ -132,7 +134,7 @@ fn wait_for_turn(scheduler: &Scheduler, slot: SlotIndex, signal: &Latch) {
     if block_unless_cancelled(&[signal], limit, || signal.is_set(RESUMED)) != Ok(true) {
         scheduler.update(|pool| {
             if pool.state.waits.remove_resuming(slot) {
-                pool.state.workers.end_wait(slot);
+                pool.state.slots.end_wait(slot);
             }
         });
     }
