@@ -14,7 +14,7 @@ use super::report::ShutdownReport;
 use super::submission::RejectionHandler;
 use super::task_builder::TaskBuilder;
 use crate::config::{ConfigError, PoolConfig};
-use crate::scheduler::{Closing, DrainLimit, Scheduler, await_termination};
+use crate::scheduler::{Closing, DrainLimit, Scheduler, await_termination, discard_unstarted};
 use crate::stats::{RunningTask, Saturation, Stats};
 use crate::time::TimeLimit;
 use crate::wait::off_thread;
@@ -92,7 +92,7 @@ impl Owner {
             let scheduler = scheduler.clone();
             return drop(off_thread("crewpool-close", move || finish_closing(&scheduler, closing)));
         }
-        drop(ShutdownReport::new(scheduler, closing.finish(scheduler)));
+        discard_unstarted(closing.finish(scheduler).unstarted);
         log::flush();
     }
 }

@@ -1,21 +1,18 @@
 //! Drains every pool that still has work when `main` returns or `exit` is called.
 
-use std::sync::{Arc, OnceLock, mpsc};
+use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::Duration;
 
 use super::registry;
 use crate::log;
-use crate::scheduler::{Closing, DrainLimit, Scheduler, leave_pool_at_exit};
+use crate::scheduler::{Closing, DrainLimit, Scheduler, discard_unstarted, leave_pool_at_exit};
 use crate::stats::Stats;
 use crate::sync::contain;
-use crate::task::{Job, JoinErrorKind};
 
 /// The most times that work may pass from one pool to another. Without a bound, pools that feed each
 /// other or build new ones would keep the process alive.
 const MAX_ROUNDS: usize = 32;
-/// How long the destructors of the tasks that never started may take, all together.
-const MAX_DISCARD: Duration = Duration::from_secs(1);
 const POLL: Duration = Duration::from_millis(2);
 
 /// The process that set the handler. A forked child inherits the handler, but none of the threads.
@@ -84,7 +81,7 @@ fn drain() {
             unstarted.extend(closing.finish(&exiting.pool).unstarted);
         }
     }
-    discard(unstarted);
+    discard_unstarted(unstarted);
     registry::pools().iter().for_each(|pool| pool.log_summaries(true));
     log::flush();
 }
@@ -101,19 +98,6 @@ fn add_pools_with_work(known: &mut Vec<Exiting>) {
             known.push(Exiting { limit: DrainLimit::for_ending(&pool), pool, is_closed: false });
         }
     }
-}
-
-/// On another thread, so that a destructor or a log writer that blocks cannot keep the process alive.
-fn discard(unstarted: Vec<Job>) {
-    if unstarted.is_empty() {
-        return;
-    }
-    let (done, is_done) = mpsc::channel::<()>();
-    let _ = exit_thread().spawn(move || {
-        unstarted.into_iter().for_each(|job| job.discard(JoinErrorKind::ShutDown));
-        drop(done);
-    });
-    let _ = is_done.recv_timeout(MAX_DISCARD);
 }
 
 /// Waits until each pool has ended as many tasks as it has accepted so far, or its limit has passed.

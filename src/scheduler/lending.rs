@@ -31,15 +31,26 @@ pub(super) fn lend_turns(pool: &mut Locked<'_>) {
     for id in pool.state.waits.take_joins_to_review() {
         task_for_join(pool, id).into_iter().for_each(|loan| start_on_spare(pool, loan));
     }
-    if pool.state.waits.has_own_wait_for_room() && pool.state.slots.counts().in_progress == 0 {
-        task_to_make_room(pool).into_iter().for_each(|loan| start_on_spare(pool, loan));
+    let is_own_and_ending = |wait: &Wait| wait.slot.is_some() && wait.is_ending();
+    if is_every_worker_waiting(pool) && !pool.state.waits.iter().any(is_own_and_ending) {
+        let for_outsider =
+            pool.state.waits.ids().into_iter().find_map(|id| task_for_join(pool, id));
+        let loan = for_outsider.or_else(|| task_to_make_room(pool));
+        loan.into_iter().for_each(|loan| start_on_spare(pool, loan));
     }
+}
+
+/// Then nothing more will start unless a spare starts it, even for a waiter from outside the pool.
+fn is_every_worker_waiting(pool: &Locked<'_>) -> bool {
+    let counts = pool.state.slots.counts();
+    counts.workers > 0 && counts.in_progress == 0 && counts.unoccupied == 0
 }
 
 /// Whether a spare could start a task for this wait. Resuming and retrying a spawn review every join.
 pub(super) fn may_lend(pool: &Locked<'_>, wait: &Wait) -> bool {
     let has_thread = !pool.state.is_spawn_failing || pool.state.slots.idle_spares() > 0;
-    wait.slot.is_some() && wait.depth < MAX_DEPTH && !pool.state.is_paused() && has_thread
+    let has_turn = wait.slot.is_some() || is_every_worker_waiting(pool);
+    has_turn && wait.depth < MAX_DEPTH && !pool.state.is_paused() && has_thread
 }
 
 /// Takes the joined task or, if that is behind a key, the key's holder, which keeps their order.
@@ -62,15 +73,11 @@ fn task_for_join(pool: &mut Locked<'_>, wait_id: WaitId) -> Option<Loan> {
     Some(Loan { id, job: state.backlog.take_ready(id)?, lender_depth })
 }
 
-/// No task is in progress, so no room will come unless a spare starts one.
+/// Takes the next queued task, or else a blocked submitter's own.
 fn task_to_make_room(pool: &mut Locked<'_>) -> Option<Loan> {
-    let (state, counts) = (&*pool.state, pool.state.slots.counts());
-    let own_waits = || state.waits.iter().filter(|wait| wait.slot.is_some());
+    let state = &*pool.state;
     let has_ready = state.backlog.ready_len() > 0;
-    if (has_ready && counts.unoccupied > 0) || own_waits().any(Wait::is_ending) {
-        return None;
-    }
-    let lenders = own_waits().filter(|wait| may_lend(pool, wait)).filter_map(|wait| {
+    let lenders = state.waits.iter().filter(|wait| may_lend(pool, wait)).filter_map(|wait| {
         let Need::Room(blocked) = &*wait.need else { return None };
         let key = state.submitters.constraints(blocked.ticket)?.key;
         let could_start = key.is_none_or(|key| state.backlog.keys().holder(key).is_none());

@@ -45,7 +45,7 @@ pub(crate) use hooks::Hooks;
 pub use hooks::WorkerThread;
 pub(crate) use run::{report_failure, run_unstarted};
 pub(crate) use shared::Scheduler;
-pub(crate) use shutdown::{Closed, Closing, DrainLimit, await_termination};
+pub(crate) use shutdown::{Closed, Closing, DrainLimit, await_termination, discard_unstarted};
 pub(crate) use spawn::{leave_pool_at_exit, new_scheduler};
 pub(crate) use submit::{Admission, submit, try_push, withdraw};
 pub(crate) use submitters::{BlockedSubmit, Refusal};

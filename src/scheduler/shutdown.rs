@@ -11,14 +11,15 @@ use super::shared::Scheduler;
 use super::slots::Role;
 use super::spawn::serve;
 use crate::stats::RunningTask;
-use crate::sync::dispose;
+use crate::sync::{dispose, thread};
 use crate::task::{Job, JoinErrorKind};
 use crate::time::{TimeLimit, now};
-use crate::wait::block_until;
+use crate::wait::{Handoff, block_until};
 
 /// How often a wait for termination retries failed spawns and looks for progress.
 const CHECK_EVERY: Duration = Duration::from_millis(250);
 const LOG_EVERY: Duration = Duration::from_secs(5);
+const MAX_DISCARD: Duration = Duration::from_secs(1);
 /// With no time limit set, a program that is ending gives up once no task has finished for this long.
 const MAX_STALL: Duration = Duration::from_secs(5);
 
@@ -125,7 +126,7 @@ impl Closing {
 
     /// Does not wait. The pool goes on draining, and the process's exit waits for it.
     pub fn leave_running(self) {
-        self.unstarted.into_iter().for_each(|job| job.discard(JoinErrorKind::ShutDown));
+        discard_unstarted(self.unstarted);
     }
 
     fn report(
@@ -150,6 +151,23 @@ impl Closing {
         events::closed(scheduler.name(), summary);
         Closed { terminated, waited, completed, drained, unstarted: self.unstarted, still_running }
     }
+}
+
+/// Drops handed-back tasks that no user will see. It does so on another thread, so that a destructor or
+/// a log writer that blocks holds up a drop or the exit only for a moment.
+pub(crate) fn discard_unstarted(jobs: Vec<Job>) {
+    if jobs.is_empty() {
+        return;
+    }
+    let done = Handoff::new();
+    let own = done.clone();
+    let spawned = thread::Builder::new().name("crewpool-close".into()).spawn(move || {
+        jobs.into_iter().for_each(|job| job.discard(JoinErrorKind::ShutDown));
+        own.fill(()).wake();
+    });
+    block_until(&[&done.latch], TimeLimit::after(MAX_DISCARD), || {
+        spawned.is_err() || done.is_filled()
+    });
 }
 
 /// False at once on a thread that termination waits for.

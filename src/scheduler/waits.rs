@@ -51,6 +51,10 @@ pub(super) struct Wait {
 }
 
 impl Wait {
+    fn is_own_join(&self) -> bool {
+        self.slot.is_some() && matches!(*self.need, Need::Task(..))
+    }
+
     /// Its thread is about to go on.
     pub fn is_ending(&self) -> bool {
         self.need.is_met() || self.signal.is_set(DEADLOCKED)
@@ -63,8 +67,6 @@ pub(super) struct Waits {
     last_id: WaitId,
     /// Joins that may have a task to start on a spare thread.
     joins_to_review: Vec<WaitId>,
-    /// How many are waits for room by this pool's own threads.
-    own_for_room: usize,
     /// Workers whose wait is over, and whose task would be one too many in progress.
     resuming: VecDeque<(SlotIndex, Arc<Latch>)>,
 }
@@ -80,30 +82,24 @@ impl Waits {
         self.all.values()
     }
 
+    pub fn ids(&self) -> Vec<WaitId> {
+        self.all.keys().copied().collect()
+    }
+
     pub fn get(&self, id: WaitId) -> Option<&Wait> {
         self.all.get(&id)
     }
 
     pub fn add(&mut self, wait: Wait) -> WaitId {
         self.last_id += 1;
-        match (&*wait.need, wait.slot) {
-            (Need::Task(..), Some(_)) => self.joins_to_review.push(self.last_id),
-            (Need::Room(_), Some(_)) => self.own_for_room += 1,
-            (_, None) => {}
-        }
+        self.joins_to_review.extend(wait.is_own_join().then_some(self.last_id));
         self.all.insert(self.last_id, wait);
         self.last_id
     }
 
     pub fn remove(&mut self, id: WaitId) {
-        if let Some(Wait { need, slot: Some(_), .. }) = self.all.remove(&id) {
-            self.own_for_room -= usize::from(matches!(*need, Need::Room(_)));
-            self.joins_to_review.retain(|&other| other != id);
-        }
-    }
-
-    pub fn has_own_wait_for_room(&self) -> bool {
-        self.own_for_room > 0
+        self.all.remove(&id);
+        self.joins_to_review.retain(|&other| other != id);
     }
 
     /// Any completion might let a wait go on.
@@ -114,10 +110,9 @@ impl Waits {
 
     /// For a change that may have made a joined task, or the one ahead of it, ready.
     pub fn review_all_joins(&mut self) {
-        let is_own_join = |wait: &Wait| wait.slot.is_some() && matches!(*wait.need, Need::Task(..));
         self.joins_to_review.clear();
         self.joins_to_review
-            .extend(self.all.iter().filter(|(_, wait)| is_own_join(wait)).map(|(id, _)| id));
+            .extend(self.all.iter().filter(|(_, wait)| wait.is_own_join()).map(|(id, _)| id));
     }
 
     pub fn take_joins_to_review(&mut self) -> Vec<WaitId> {

@@ -15,12 +15,11 @@ const LEVELS: u32 = 4;
 const CHILDREN: u32 = 2;
 const ROOTS: usize = 6;
 
-fn shuffle(config: &mut PoolConfig, has_keys: bool, mut random: Rng) {
+fn shuffle(config: &mut PoolConfig, mut random: Rng) {
     config.max_threads = random.usize(1..4);
     config.core_threads = random.usize(..=config.max_threads);
     config.queue_capacity = random.usize(..5).into();
-    // No spare stands in for a caller, so one that holds a key and waits can close a cycle.
-    config.rejection_policy = if has_keys || random.bool() { Block } else { CallerRuns };
+    config.rejection_policy = if random.bool() { Block } else { CallerRuns };
     config.eager_growth = random.bool();
     config.keep_alive = Duration::from_micros(random.u64(1..2_000));
 }
@@ -64,7 +63,7 @@ fn waits_that_form_no_cycle_all_end_well() {
         let (has_keys, pools) = (random.bool(), random.usize(1..4));
         let build = |_| {
             let mut config = PoolConfig::default();
-            shuffle(&mut config, has_keys, random.fork());
+            shuffle(&mut config, random.fork());
             ThreadPoolExecutor::builder("layer").config(config).build().unwrap()
         };
         let pools = Arc::from_iter((0..pools).map(build));
@@ -80,7 +79,7 @@ fn waits_that_form_no_cycle_all_end_well() {
             for _ in 0..random.usize(..8) {
                 let (pool, fixed) = (&pools[random.usize(..pools.len())], random.fork());
                 pool.pause();
-                pool.reconfigure(|config| shuffle(config, has_keys, fixed.clone())).unwrap();
+                pool.reconfigure(|config| shuffle(config, fixed.clone())).unwrap();
                 pool.resume();
             }
         });
@@ -108,4 +107,29 @@ fn many_shallow_jobs_on_a_full_pool_never_reach_the_cap_on_a_chain() {
         let failed = leaves.filter(|&leaves| leaves != Some(1 << levels)).count();
         assert_eq!(failed, 0, "jobs that failed with {threads} threads and {queue} slots");
     }
+}
+
+#[test]
+fn a_task_on_its_caller_can_join_a_child_while_the_only_worker_waits_for_its_key() {
+    let _guard = fail_if_hung();
+    let pool = sized(1, 1, 2).rejection_policy(CallerRuns).build().unwrap();
+    let (held, own) = (hold(&pool), pool.clone());
+    let filler = pool.submit(|| ()).unwrap();
+    let waiter = from_task(&pool, |pool| pool.task().key(1).submit(|| ()).unwrap().join().is_ok());
+    let on_caller = pool.task().key(1).submit(move || {
+        drop((held, filler));
+        eventually("the worker waits for the key", || own.stats().queued_behind_key == 1);
+        own.submit(|| ()).unwrap().join().is_ok()
+    });
+    assert_eq!([on_caller.unwrap().join().unwrap(), waiter.join().unwrap()], [true; 2]);
+}
+
+#[test]
+fn a_drop_returns_at_its_timeout_while_a_queued_tasks_destructor_blocks() {
+    let pool = sized(1, 1, 1).await_termination_timeout(MOMENT).build().unwrap();
+    let (_held, gate) = (hold(&pool), crate::fixtures::Gate::closed());
+    pool.execute(OnDrop::new(gate.passing()).in_task()).unwrap();
+    let dropper = thread::spawn(move || drop(pool));
+    gate.until_waiting(1);
+    eventually("the drop returns", || dropper.is_finished());
 }

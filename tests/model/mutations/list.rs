@@ -273,14 +273,14 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         fault: "workers that all wait for room get no spare",
         file: "scheduler/lending.rs",
-        from: "pool.state.waits.has_own_wait_for_room()",
+        from: "if [[is_every_worker_waiting(pool)]] &&",
         to: "false",
         caught_by: "a_worker_that_waits_for_room_lends_its_turn_only_once_every_worker_waits",
     },
     Mutation {
         fault: "a worker that waits for room lends while another runs",
         file: "scheduler/lending.rs",
-        from: "pool.state.slots.counts().in_progress == 0",
+        from: "counts.in_progress == 0",
         to: "pool.state.free_turns() > 0",
         caught_by: "a_worker_that_waits_for_room_lends_its_turn_only_once_every_worker_waits",
     },
