@@ -110,19 +110,21 @@ impl<'a> Worker<'a> {
             }
             let mut state = scheduler.lock_state();
             state.finish(self.slot, ended);
-            // Only now that the task is counted may its handle see the result.
-            let awaited =
-                promise.as_ref().map(|it| it.latch()).filter(|latch| latch.set_only(RESOLVED));
-            if may_go_on
-                && awaited.is_none()
-                && let Some(next) = self.start_next_quickly(&mut state, ended)
-            {
+            // Only now that the task is counted may its handle see the result. If the worker may be
+            // about to go idle, the slow path does that, so that the joiner's next submit finds it idle.
+            let may_go_on = may_go_on
+                && promise.as_ref().is_none_or(|promise| {
+                    state.backlog.ready_levels() != 0 && !promise.latch().set_only(RESOLVED)
+                });
+            if may_go_on && let Some(next) = self.start_next_quickly(&mut state, ended) {
                 task = next;
                 continue;
             }
             state.slots.clear(self.slot);
             let mut pool = scheduler.lock_rest(state);
-            awaited.inspect(|latch| pool.effects.wakeups.add(latch.take_waiters()));
+            promise
+                .as_ref()
+                .inspect(|promise| pool.effects.wakeups.add(promise.latch().set(RESOLVED)));
             return pool;
         }
     }

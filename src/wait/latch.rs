@@ -74,13 +74,13 @@ impl Latch {
         if self.set_only(flag) { self.take_waiters() } else { Wakeups::default() }
     }
 
-    /// Returns whether anyone has waited. If so, the caller must wake those of `take_waiters`.
+    /// Returns whether anyone has waited. If so, the caller must follow it with `set`.
     #[inline]
     pub fn set_only(&self, flag: u8) -> bool {
         self.flags.fetch_or(flag, AcqRel) & WATCHED != 0
     }
 
-    pub fn take_waiters(&self) -> Wakeups {
+    fn take_waiters(&self) -> Wakeups {
         let Waiters { future, threads } = std::mem::take(&mut *self.waiters.lock());
         Wakeups { futures: future.into_iter().collect(), threads }
     }
