@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use super::syntax::{Node, Table, parse_toml, parse_yaml};
+use super::syntax::{Node, Table, parse_toml};
+use super::yaml::parse_yaml;
 use crate::config::{Scalar, fold, quote};
 
 const MAX_POOLS: usize = 1000;

@@ -1,10 +1,8 @@
 //! Reads a settings file as text.
 
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::Read;
 use std::path::Path;
-
-use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::error::PoolsError;
 
@@ -28,10 +26,17 @@ pub(super) fn read(path: &Path) -> Result<String, PoolsError> {
             "is larger than the limit of 1 MiB; check that it is the right file",
         ));
     }
-    let decoder =
-        DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(&bytes[..]);
-    io::read_to_string(decoder)
-        .ok()
+    decode(bytes)
         .filter(|text| !text.contains('\0'))
         .ok_or_else(|| PoolsError::new("is not UTF-8 text; save it as UTF-8"))
+}
+
+fn decode(bytes: Vec<u8>) -> Option<String> {
+    let (unit, rest): (fn([u8; 2]) -> u16, _) = match &bytes[..] {
+        [0xff, 0xfe, rest @ ..] => (u16::from_le_bytes, rest),
+        [0xfe, 0xff, rest @ ..] => (u16::from_be_bytes, rest),
+        _ => return String::from_utf8(bytes).ok(),
+    };
+    let (pairs, []) = rest.as_chunks() else { return None };
+    String::from_utf16(&Vec::from_iter(pairs.iter().copied().map(unit))).ok()
 }

@@ -16,6 +16,7 @@ mod signal;
 mod sources;
 mod syntax;
 mod watch;
+mod yaml;
 
 pub use builder::PoolsBuilder;
 pub use close::PoolsReport;

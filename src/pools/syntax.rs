@@ -1,19 +1,14 @@
-//! Parses TOML and YAML into one kind of tree, of bounded depth.
+//! The tree, of bounded depth, that a settings file is parsed into, and the parsing of TOML.
 
-use std::fmt;
-
-use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
-use serde_saphyr::Spanned;
 use toml::de::{DeTable, DeValue};
 use toml_parser::Source;
 use toml_parser::parser::{Event, EventKind, RecursionGuard, parse_document};
 
-use super::file::MAX_FILE_BYTES;
 use crate::config::Scalar;
 
 /// A valid file is four deep: the document, `pools`, a pool and its `close_after`. YAML's `<<`
 /// adds a level or two.
-const MAX_DEPTH: u32 = 8;
+pub(super) const MAX_DEPTH: u32 = 8;
 
 /// Keys and values, in the order written.
 pub(super) type Table = Vec<(String, Node)>;
@@ -94,99 +89,4 @@ fn from_toml(value: DeValue<'_>) -> Node {
         DeValue::Integer(number) => i128::from_str_radix(number.as_str(), number.radix())
             .map_or_else(|_| Scalar::Text(number.to_string()), Scalar::Whole),
     })
-}
-
-pub(super) fn parse_yaml(text: &str) -> Result<Node, String> {
-    let options = serde_saphyr::options! {
-        strict_booleans: true,
-        leading_zero_numbers_as_strings: true,
-        budget: serde_saphyr::budget! {
-            max_depth: MAX_DEPTH as usize,
-            max_nodes: 100_000,
-            max_total_scalar_bytes: 4 * MAX_FILE_BYTES,
-            enforce_alias_anchor_ratio: false,
-        },
-    };
-    let root: Yaml = serde_saphyr::from_str_with_options(text, options)
-        .map_err(|error| error.render_with_formatter(&serde_saphyr::UserMessageFormatter))?;
-    Ok(from_yaml(root, "", text))
-}
-
-/// A YAML tree with each value's position, because serde forgets how a float was spelled.
-enum Yaml {
-    Scalar(Scalar),
-    Float,
-    List(Vec<Spanned<Yaml>>),
-    Table(Vec<(String, Spanned<Yaml>)>),
-}
-
-fn from_yaml(value: Yaml, spelling: &str, text: &str) -> Node {
-    let child = |child: Spanned<Yaml>| {
-        let span = child.defined.span();
-        let start = span.byte_offset().unwrap_or_default() as usize;
-        let spelling = text.get(start..start + span.byte_len().unwrap_or_default() as usize);
-        from_yaml(child.value, spelling.unwrap_or_default(), text)
-    };
-    match value {
-        Yaml::Scalar(scalar) => Node::Scalar(scalar),
-        Yaml::Float => Node::Scalar(Scalar::Float(spelling.to_owned())),
-        Yaml::List(items) => Node::List(items.into_iter().map(child).collect()),
-        Yaml::Table(entries) => {
-            Node::Table(entries.into_iter().map(|(key, value)| (key, child(value))).collect())
-        }
-    }
-}
-
-impl<'de> Deserialize<'de> for Yaml {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(YamlVisitor)
-    }
-}
-
-struct YamlVisitor;
-
-impl<'de> Visitor<'de> for YamlVisitor {
-    type Value = Yaml;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a table, a list, a number, text, true or false")
-    }
-
-    fn visit_unit<E>(self) -> Result<Yaml, E> {
-        Ok(Yaml::Scalar(Scalar::Null))
-    }
-
-    fn visit_none<E>(self) -> Result<Yaml, E> {
-        Ok(Yaml::Scalar(Scalar::Null))
-    }
-
-    fn visit_bool<E>(self, flag: bool) -> Result<Yaml, E> {
-        Ok(Yaml::Scalar(Scalar::Flag(flag)))
-    }
-
-    fn visit_i64<E>(self, number: i64) -> Result<Yaml, E> {
-        Ok(Yaml::Scalar(Scalar::Whole(number.into())))
-    }
-
-    fn visit_u64<E>(self, number: u64) -> Result<Yaml, E> {
-        Ok(Yaml::Scalar(Scalar::Whole(number.into())))
-    }
-
-    fn visit_f64<E>(self, _: f64) -> Result<Yaml, E> {
-        Ok(Yaml::Float)
-    }
-
-    fn visit_str<E>(self, text: &str) -> Result<Yaml, E> {
-        Ok(Yaml::Scalar(Scalar::Text(text.to_owned())))
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Yaml, A::Error> {
-        let items = std::iter::from_fn(|| items.next_element().transpose());
-        items.collect::<Result<_, _>>().map(Yaml::List)
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Yaml, A::Error> {
-        let entries = std::iter::from_fn(|| entries.next_entry().transpose());
-        entries.collect::<Result<_, _>>().map(Yaml::Table)
-    }
 }

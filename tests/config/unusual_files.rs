@@ -127,3 +127,29 @@ mod not_regular {
         });
     }
 }
+
+#[test]
+fn yaml_numbers_merges_and_stray_separators_read_as_written() {
+    let anchors = "a: &a { queue_capacity: 16 }, b: &b { queue_capacity: 1 }";
+    for keys in [
+        "queue_capacity: 0x10",
+        "queue_capacity: 0o20",
+        "queue_capacity: 1_6",
+        "queue_capacity: 016",
+        "queue_capacity: !!int '16'",
+        "<<: [*a, *b]",
+        "queue_capacity: 16, <<: *b",
+    ] {
+        let text = format!("---\npools: {{ {anchors}, c: {{ {keys} }} }}\n---\n");
+        let pools = crewpool::Pools::builder().yaml(text).build().unwrap();
+        assert_eq!(pools.get("c").unwrap().config().queue_capacity, 16.into(), "{keys}");
+    }
+}
+
+#[test]
+fn yaml_aliases_cannot_nest_without_limit() {
+    let chain = String::from_iter((0..1000).map(|n| format!("- &a{} [*a{n}]\n", n + 1)));
+    let refusal = |text: &str| crewpool::Pools::builder().yaml(text).build().unwrap_err();
+    assert_mentions(refusal(&format!("- &a0 x\n{chain}")), &["line 10", "too deeply"]);
+    assert_mentions(refusal("pools: &a [*a]"), &["inside its own anchor"]);
+}
