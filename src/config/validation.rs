@@ -19,8 +19,7 @@ const STACK_SIZES: RangeInclusive<usize> = 128 << 10..=1 << 30;
 /// assert_eq!((error.pool(), error.key()), ("mail", "core_threads"));
 /// assert!(error.to_string().ends_with("lower core_threads or raise max_threads"));
 /// ```
-#[derive(Clone, PartialEq, Eq, thiserror::Error)]
-#[error("pool {pool:?}: {key} {problem}")]
+#[derive(Clone, PartialEq, Eq)]
 pub struct ConfigError {
     pool: String,
     key: &'static str,
@@ -43,6 +42,14 @@ impl ConfigError {
         self.key
     }
 }
+
+impl fmt::Display for ConfigError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "pool {:?}: {} {}", self.pool, self.key, self.problem)
+    }
+}
+
+impl std::error::Error for ConfigError {}
 
 /// `main` prints a returned error with `Debug`.
 impl fmt::Debug for ConfigError {

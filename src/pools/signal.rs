@@ -6,20 +6,15 @@ use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 use std::{io, mem, thread};
 
-use async_signal::{Signal, Signals};
-use futures_lite::{future, stream};
 use parking_lot::Mutex;
+use signal_hook::consts::SIGINT;
+use signal_hook::low_level::{exit, signal_name};
 use tracing::{error, info, warn};
 
 use crate::log::{emit, flush};
 use crate::process::ask_all_tasks_to_stop;
 use crate::wait::Handoff;
 
-const STOP_SIGNALS: &[Signal] = &[
-    Signal::Int,
-    #[cfg(unix)]
-    Signal::Term,
-];
 /// A wrapper such as `timeout` signals both its child and its process group, which is one request.
 const SAME_REQUEST_WITHIN: Duration = Duration::from_millis(100);
 
@@ -62,7 +57,7 @@ impl Listeners {
 pub fn shutdown_signal() -> io::Result<ShutdownSignal> {
     let mut listeners = LISTENERS.lock();
     if !listeners.has_thread {
-        let signals = Signals::new(STOP_SIGNALS)?;
+        let signals = stop_signals()?;
         thread::Builder::new().name("crewpool-signal".into()).spawn(|| receive(signals))?;
         listeners.has_thread = true;
     }
@@ -79,7 +74,7 @@ pub struct ShutdownSignal {
 impl ShutdownSignal {
     /// Blocks this thread until a signal has come.
     pub fn wait(self) {
-        future::block_on(self);
+        pollster::block_on(self);
     }
 }
 
@@ -99,9 +94,22 @@ impl std::fmt::Debug for ShutdownSignal {
     }
 }
 
-fn receive(signals: Signals) {
+#[cfg(unix)]
+fn stop_signals() -> io::Result<impl Iterator<Item = io::Result<i32>>> {
+    let mut signals = signal_hook::iterator::Signals::new([SIGINT, signal_hook::consts::SIGTERM])?;
+    Ok(std::iter::from_fn(move || signals.forever().next().map(Ok)))
+}
+
+/// `signal_hook` can wait for a signal only on Unix, and this library brings eight more crates.
+#[cfg(not(unix))]
+fn stop_signals() -> io::Result<impl Iterator<Item = io::Result<i32>>> {
+    let signals = async_signal::Signals::new([async_signal::Signal::Int])?;
+    Ok(futures_lite::stream::block_on(signals).map(|signal| signal.map(|_| SIGINT)))
+}
+
+fn receive(signals: impl Iterator<Item = io::Result<i32>>) {
     let mut requests = Requests::default();
-    for signal in stream::block_on(signals) {
+    for signal in signals {
         let mut listeners = LISTENERS.lock();
         listeners.has_thread = signal.is_ok();
         let waiting = mem::take(&mut listeners.waiting);
@@ -122,12 +130,13 @@ fn receive(signals: Signals) {
     }
 }
 
-fn act(action: Action, signal: Signal) {
+fn act(action: Action, number: i32) {
+    let signal = signal_name(number).unwrap_or_default();
     match action {
-        Action::LeaveToProgram => emit(move || info!(target: "crewpool", ?signal, "asked to stop")),
+        Action::LeaveToProgram => emit(move || info!(target: "crewpool", %signal, "asked to stop")),
         Action::StopTasks => {
             emit(move || {
-                warn!(target: "crewpool", ?signal, "signalled again; asking every task to stop, and one more signal ends the process");
+                warn!(target: "crewpool", %signal, "signalled again; asking every task to stop, and one more signal ends the process");
             });
             // The program may end as soon as its tasks have.
             flush();
@@ -135,12 +144,12 @@ fn act(action: Action, signal: Signal) {
         }
         Action::EndProcess => {
             emit(
-                move || error!(target: "crewpool", ?signal, "signalled again; ending the process"),
+                move || error!(target: "crewpool", %signal, "signalled again; ending the process"),
             );
             flush();
             // `process::exit` would wait for the pools, and a container's first process cannot
             // kill itself with a signal. A shell reports the same status for one that was killed.
-            signal_hook::low_level::exit(128 + signal as i32);
+            exit(128 + number);
         }
     }
 }

@@ -1,6 +1,7 @@
 //! What a running task can find out about itself: whether to stop, and whether it is late.
 
 use std::cell::RefCell;
+use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -79,10 +80,17 @@ impl TaskScope {
 }
 
 /// The current task was asked to stop while it waited.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("the task was asked to stop")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Cancelled;
+
+impl fmt::Display for Cancelled {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the task was asked to stop")
+    }
+}
+
+impl std::error::Error for Cancelled {}
 
 /// Whether the current task has been asked to stop, by its handle or by its pool's shutdown.
 ///
