@@ -71,8 +71,8 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         fault: "a keyed task takes the fast path past its key's limit",
         file: "scheduler/admission.rs",
-        from: "slots.min(config.key_limit())",
-        to: "slots",
+        from: "space.min(config.key_limit())",
+        to: "space",
         caught_by: "a_key_never_has_more_waiting_than_its_limit",
     },
     Mutation {
@@ -203,7 +203,7 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         fault: "a joined task gets no spare",
         file: "scheduler/lending.rs",
-        from: "lend_to_joined_task(pool, id)",
+        from: "task_for_join(pool, id).into_iter().for_each(|loan| start_on_spare(pool, loan))",
         to: "None",
         caught_by: "a_joined_task_starts_at_once_and_not_on_its_joiners_thread",
     },
