@@ -203,7 +203,7 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         fault: "a joined task gets no spare",
         file: "scheduler/lending.rs",
-        from: "task_for_join(pool, id).into_iter().for_each(|loan| start_on_spare(pool, loan))",
+        from: "[[task_for_join(pool, id)]].into_iter()",
         to: "None",
         caught_by: "a_joined_task_starts_at_once_and_not_on_its_joiners_thread",
     },
