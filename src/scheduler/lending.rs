@@ -34,7 +34,7 @@ pub(super) fn lend_turns(pool: &mut Locked<'_>) {
     let is_own_and_ending = |wait: &Wait| wait.slot.is_some() && wait.is_ending();
     if is_every_worker_waiting(pool) && !pool.state.waits.iter().any(is_own_and_ending) {
         let for_outsider =
-            pool.state.waits.ids().into_iter().find_map(|id| task_for_join(pool, id));
+            pool.state.waits.of_outsiders().into_iter().find_map(|id| task_for_join(pool, id));
         let loan = for_outsider.or_else(|| task_to_make_room(pool));
         loan.into_iter().for_each(|loan| start_on_spare(pool, loan));
     }

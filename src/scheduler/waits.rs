@@ -82,8 +82,9 @@ impl Waits {
         self.all.values()
     }
 
-    pub fn ids(&self) -> Vec<WaitId> {
-        self.all.keys().copied().collect()
+    /// The waits of threads that are not this pool's own.
+    pub fn of_outsiders(&self) -> Vec<WaitId> {
+        self.all.iter().filter(|(_, wait)| wait.slot.is_none()).map(|(id, _)| *id).collect()
     }
 
     pub fn get(&self, id: WaitId) -> Option<&Wait> {
