@@ -15,11 +15,14 @@ const LOST_CORE_NANOS: u64 = 500_000;
 /// A submitter that has no room after this long may be keeping the worker from its core. No other
 /// spin yields, since on a busy core that gives away a whole time slice.
 const YIELD_AFTER_NANOS: u64 = 2_000;
-/// Each wait pays off one unit of a thread's debt, and each miss adds this many. So about one wait
-/// in 500 can be a miss, which is too few to show in a 99th percentile.
-const MISS_DEBT: u32 = 512;
+/// Each wait pays off one unit of a thread's debt, and a spin that succeeds pays off a few more. A miss
+/// adds so much that misses stay too few to show in a 99th percentile.
+const HIT_CREDIT: i32 = 8;
+const MISS_DEBT: i32 = 2_048;
+/// The core is shared, so every spin on it hastens the next lost time slice.
+const LOST_CORE_DEBT: i32 = 4 * MISS_DEBT;
 /// A thread spins only while its debt is no more than this.
-const MAX_DEBT: u32 = 2 * MISS_DEBT;
+const MAX_DEBT: i32 = 2 * MISS_DEBT;
 
 /// Collisions on a lock that are less than this apart are in a row.
 const COLLISION_GAP_NANOS: u64 = 3_000;
@@ -34,16 +37,20 @@ pub(crate) enum SpinFor {
 }
 
 thread_local! {
-    static DEBTS: [Cell<u32>; 3] = const { [const { Cell::new(0) }; 3] };
+    static DEBTS: [Cell<i32>; 3] = const { [const { Cell::new(0) }; 3] };
     /// When this thread last found a lock taken, and how many times in a row it had.
     static COLLISIONS: Cell<(u64, u32)> = const { Cell::new((0, 0)) };
 }
 
 /// Counts a wait, and says whether this thread may spin in it.
 pub(crate) fn may_spin(purpose: SpinFor) -> bool {
+    add_debt(purpose, -1) <= MAX_DEBT
+}
+
+fn add_debt(purpose: SpinFor, amount: i32) -> i32 {
     DEBTS.with(|debts| {
-        debts[purpose as usize].update(|debt| debt.saturating_sub(1));
-        debts[purpose as usize].get() <= MAX_DEBT
+        debts[purpose as usize].update(|debt| (debt + amount).max(0));
+        debts[purpose as usize].get()
     })
 }
 
@@ -56,14 +63,15 @@ pub(crate) fn spin_until(purpose: SpinFor, ready: impl Fn() -> bool) -> bool {
     loop {
         let (is_ready, spun) = (ready(), now() - began);
         if is_ready || spun > SPIN_NANOS {
-            let cost = match purpose {
-                _ if spun > LOST_CORE_NANOS => MISS_DEBT,
-                _ if is_ready => 0,
-                // It is waiting behind a full queue, so the miss adds little to its latency.
-                SpinFor::Room => 8,
-                _ => MISS_DEBT,
+            let cost = match (purpose, spun > LOST_CORE_NANOS) {
+                (_, false) if is_ready => -HIT_CREDIT,
+                // It is waiting behind a full queue, so a miss adds little to its latency.
+                (SpinFor::Room, false) => HIT_CREDIT,
+                (SpinFor::Room, true) => MISS_DEBT / 4,
+                (_, false) => MISS_DEBT,
+                (_, true) => LOST_CORE_DEBT,
             };
-            DEBTS.with(|debts| debts[purpose as usize].update(|debt| debt + cost));
+            add_debt(purpose, cost);
             return is_ready;
         } else if purpose == SpinFor::Room && spun > YIELD_AFTER_NANOS {
             thread::yield_now();
