@@ -18,7 +18,7 @@ use crate::sync::thread::JoinHandle;
 use crate::task::{Constraints, Job, JoinErrorKind, TaskId};
 use crate::wait::Latch;
 
-/// What the workers' lock guards.
+/// What the state's lock guards: all that workers need to end one task and start the next.
 pub(super) struct State {
     pub backlog: Backlog,
     pub slots: Slots,

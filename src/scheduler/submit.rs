@@ -74,7 +74,7 @@ pub(crate) fn try_push(scheduler: &Scheduler, job: Job) -> Result<TaskId, Job> {
     Ok(id)
 }
 
-/// Decides what becomes of any task, and carries that out.
+/// The slow path, for `execute` as for `submit`: decides what becomes of any task, and carries that out.
 pub(crate) fn submit(scheduler: &Scheduler, mut job: Job, mode: WaitMode) -> Admission {
     let label = job.label;
     for _ in 0..MAX_SPINS_FOR_ROOM {
