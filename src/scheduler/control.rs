@@ -124,9 +124,8 @@ impl Scheduler {
         if state.handles.len() > counts.workers + counts.spares {
             exited.extend(state.handles.extract_if(.., |handle| has_finished(handle)));
         }
-        let has_failed = state.is_spawn_failing
-            || state.timer_thread.has_failed()
-            || state.cleanup_thread.has_failed();
+        let has_failed =
+            state.is_spawn_failing || state.background.iter().any(|it| it.has_failed());
         drop(pool);
         dispose(exited);
         stuck.into_iter().for_each(|task| events::stuck(self.name(), task));

@@ -1,6 +1,7 @@
 //! What has been decided under the locks and is done after them, because it is slow or is user code.
 
 use super::slots::SlotIndex;
+use super::timers::Duty;
 use crate::task::{Job, JoinErrorKind};
 use crate::wait::Wakeups;
 
@@ -16,8 +17,7 @@ pub(super) struct Effects {
 #[derive(Clone, Copy)]
 pub(super) enum NewThread {
     Worker(Reservation),
-    Timer,
-    Cleanup,
+    Background(Duty),
 }
 
 /// A slot whose worker or spare is yet to be spawned.

@@ -6,7 +6,7 @@ use super::inbox::PushRules;
 use super::lending;
 use super::locked::Locked;
 use super::slots::Role;
-use super::timers::{Timer, Wake};
+use super::timers::{Duty, Timer, Wake};
 use crate::stats::{AppliedPolicy, PoolState, RejectReason};
 use crate::task::JoinErrorKind;
 
@@ -119,33 +119,25 @@ fn add_missing_workers(pool: &mut Locked<'_>) {
     }
 }
 
+/// Calls each background thread that has work, or that a drained pool no longer needs.
 fn wake_background_threads(pool: &mut Locked<'_>) {
-    let state = &mut *pool.state;
-    let for_timers = state.timers.next_due().and_then(|due| state.timer_thread.wake_by(due));
-    let for_cleanup = state.expired.front().and_then(|_| state.cleanup_thread.wake_by(0));
-    for (wake, thread) in [(for_timers, NewThread::Timer), (for_cleanup, NewThread::Cleanup)] {
-        match wake {
-            Some(Wake::Spawn) => pool.effects.threads.push(thread),
+    for duty in [Duty::Timers, Duty::Cleanup] {
+        let (due, is_drained) = (pool.state.next_work(duty), pool.state.is_drained());
+        let thread = &mut pool.state.background[duty as usize];
+        let to_leave = (is_drained && thread.wakes_at().is_some()).then_some(0);
+        match due.or(to_leave).and_then(|due| thread.wake_by(due)) {
+            Some(Wake::Spawn) => pool.effects.threads.push(NewThread::Background(duty)),
             Some(Wake::Unpark(thread)) => pool.effects.wakeups.add_thread(thread),
             None => {}
         }
     }
 }
 
-/// Wakes every thread of a drained pool, so that it leaves.
+/// Wakes the workers and spares of a drained pool, so that they leave.
 fn dismiss_threads(pool: &mut Locked<'_>) {
     pool.wake_all_workers();
-    let state = &mut *pool.state;
-    while let Some((_, thread)) = state.slots.wake_spare() {
+    while let Some((_, thread)) = pool.state.slots.wake_spare() {
         pool.effects.wakeups.add_thread(thread);
-    }
-    let for_timers = state.timers.next_due().is_none().then_some(&mut state.timer_thread);
-    for background in for_timers.into_iter().chain([&mut state.cleanup_thread]) {
-        if background.wakes_at().is_some()
-            && let Some(Wake::Unpark(thread)) = background.wake_by(0)
-        {
-            pool.effects.wakeups.add_thread(thread);
-        }
     }
 }
 
@@ -177,7 +169,7 @@ fn open_fast_paths(pool: &mut Locked<'_>) {
         // One of them may wait for the same key.
         limits.backlog_for_keyed = 0;
     }
-    let timer_wakes_at = state.timer_thread.wakes_at();
+    let timer_wakes_at = state.background[Duty::Timers as usize].wakes_at();
     let is_at_max = state.lifecycle == PoolState::Running && counts.workers == config.max_threads;
     let when_full = (is_at_max && config.queue_limit() > 0)
         .then(|| (config.rejection_policy, config.queue_limit()));

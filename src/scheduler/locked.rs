@@ -9,7 +9,7 @@ use super::effects::{Effects, NewThread, Reservation};
 use super::inbox::{Inbox, Signals};
 use super::slots::{Role, SlotIndex, Slots};
 use super::submitters::{Refusal, Submitter, Submitters, Ticket};
-use super::timers::{BackgroundThread, Timer, Timers};
+use super::timers::{BackgroundThread, Duty, Timer, Timers};
 use super::waits::Waits;
 use crate::config::PoolConfig;
 use crate::stats::{AppliedPolicy, PoolState, RejectReason, Window};
@@ -32,8 +32,8 @@ pub(super) struct State {
     pub config: PoolConfig,
     pub lifecycle: PoolState,
 
-    pub timer_thread: BackgroundThread,
-    pub cleanup_thread: BackgroundThread,
+    /// Indexed by `Duty`.
+    pub background: [BackgroundThread; 2],
     /// Expired tasks, whose closures the cleanup thread drops.
     pub expired: VecDeque<Job>,
     /// What termination waits for: threads that have not exited, spawns that have not returned,
@@ -61,8 +61,7 @@ impl State {
             window: Window::starting(now),
             config,
             lifecycle: PoolState::Running,
-            timer_thread: BackgroundThread::Absent,
-            cleanup_thread: BackgroundThread::Absent,
+            background: Default::default(),
             expired: VecDeque::new(),
             unfinished: 0,
             handles: Vec::new(),
@@ -151,10 +150,17 @@ impl State {
         }
     }
 
+    /// When the background thread with this duty next has work.
+    pub fn next_work(&self, duty: Duty) -> Option<u64> {
+        match duty {
+            Duty::Timers => self.timers.next_due(),
+            Duty::Cleanup => self.expired.front().map(|_| 0),
+        }
+    }
+
     /// Lets spawns be tried again after a failure.
     pub fn allow_spawns(&mut self) {
-        self.timer_thread.allow_retry();
-        self.cleanup_thread.allow_retry();
+        self.background.iter_mut().for_each(BackgroundThread::allow_retry);
         if std::mem::take(&mut self.is_spawn_failing) {
             self.waits.review_all_joins();
         }

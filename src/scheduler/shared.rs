@@ -19,7 +19,7 @@ use super::slots::{Role, SlotIndex};
 use crate::config::PoolConfig;
 use crate::os::ThreadSettings;
 use crate::sync::{Mutex, MutexGuard};
-use crate::task::{Context, Label, TaskInfo, TaskNames};
+use crate::task::{Context, Job, JoinErrorKind, Label, TaskInfo, TaskNames};
 use crate::time::now;
 use crate::wait::{Latch, lock_with_backoff};
 
@@ -156,6 +156,11 @@ impl Scheduler {
         wakeups.wake_around(|| {
             threads.into_iter().for_each(|thread| (self.start_thread)(self.to_arc(), thread));
         });
+        self.drop_closures(dropped);
+    }
+
+    /// Drops tasks that never ran and that `unfinished` counts. Call it with no lock held.
+    pub(super) fn drop_closures(&self, dropped: Vec<(Job, JoinErrorKind)>) {
         if !dropped.is_empty() {
             let count = dropped.len();
             current::on_behalf_of(self.id, || {

@@ -6,10 +6,11 @@ use super::background::drop_expired;
 use super::current;
 use super::events::{self, CloseSummary};
 use super::inspect::running_tasks;
-use super::locked::Locked;
+use super::locked::{Locked, State};
 use super::shared::Scheduler;
 use super::slots::Role;
 use super::spawn::serve;
+use super::timers::Duty;
 use crate::stats::RunningTask;
 use crate::sync::{dispose, thread};
 use crate::task::{Job, JoinErrorKind};
@@ -204,8 +205,10 @@ fn wait(scheduler: &Scheduler, mut limit: DrainLimit, meanwhile: impl Fn() -> bo
 /// With no time limit and no thread to be had, the closing thread does the pool's work itself.
 /// False if it cannot either, because `on_thread_start` panics here too.
 fn drain_here_if_stranded(scheduler: &Scheduler) -> bool {
-    while matches!(scheduler.lock_state(), state if state.cleanup_thread.has_failed() && !state.expired.is_empty())
-    {
+    let has_stranded_closures = |state: &State| {
+        state.background[Duty::Cleanup as usize].has_failed() && !state.expired.is_empty()
+    };
+    while has_stranded_closures(&scheduler.lock_state()) {
         drop_expired(scheduler);
     }
     let slot = scheduler.update(|pool| {

@@ -5,16 +5,16 @@ use std::cell::RefCell;
 use std::io;
 use std::sync::Arc;
 
-use super::background::{clean_up, watch_timers};
+use super::background::run_background;
 use super::current;
 use super::effects::{NewThread, Reservation};
 use super::events;
 use super::hooks::{Hooks, WorkerThread};
 use super::invariants::check_terminated;
-use super::locked::{Locked, State};
+use super::locked::Locked;
 use super::shared::Scheduler;
 use super::slots::{Role, SlotIndex, Startup};
-use super::timers::{BackgroundThread, Timer};
+use super::timers::{BackgroundThread, Duty, Timer};
 use super::worker::Worker;
 use crate::config::PoolConfig;
 use crate::os::ThreadPermit;
@@ -27,26 +27,17 @@ pub(crate) fn new_scheduler(name: Arc<str>, config: PoolConfig, hooks: Hooks) ->
     Scheduler::new(name, config, hooks, |scheduler, thread| match thread {
         // A failure is counted and logged, and upkeep tries again.
         NewThread::Worker(reservation) => _ = spawn_worker(&scheduler, reservation),
-        NewThread::Timer => {
-            spawn_background(scheduler, "deadlines", watch_timers, |state| &mut state.timer_thread)
-        }
-        NewThread::Cleanup => {
-            spawn_background(scheduler, "cleanup", clean_up, |state| &mut state.cleanup_thread)
-        }
+        NewThread::Background(duty) => spawn_background(scheduler, duty),
     })
 }
 
-fn spawn_background(
-    scheduler: Arc<Scheduler>,
-    suffix: &str,
-    body: fn(&Scheduler),
-    record: fn(&mut State) -> &mut BackgroundThread,
-) {
+fn spawn_background(scheduler: Arc<Scheduler>, duty: Duty) {
+    let suffix = if duty == Duty::Timers { "deadlines" } else { "cleanup" };
     let (own, name) = (scheduler.clone(), format!("{}-{suffix}", scheduler.name()));
-    let spawn = move || thread::Builder::new().name(name).spawn(move || body(&own));
+    let spawn = move || thread::Builder::new().name(name).spawn(move || run_background(&own, duty));
     if let Err(error) = scheduler.thread_settings.spawn_as_builder(spawn) {
         let is_news = scheduler.update(|pool| {
-            *record(&mut pool.state) = BackgroundThread::Failed;
+            pool.state.background[duty as usize] = BackgroundThread::Failed;
             pool.state.counters.count_spawn_failure()
         });
         is_news.then(|| events::spawn_failed(scheduler.name(), &error));

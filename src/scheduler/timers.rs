@@ -53,6 +53,15 @@ impl Timers {
     }
 }
 
+/// What a background thread is for. A pool has at most one thread for each duty.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Duty {
+    /// Expires tasks on time, even when every worker is stuck.
+    Timers,
+    /// Drops the closures of expired tasks, so that their destructors hold up nothing else.
+    Cleanup,
+}
+
 /// A thread that a pool has only while there is work of its kind.
 #[derive(Default)]
 pub(super) enum BackgroundThread {

@@ -301,7 +301,7 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         fault: "idle spares are not woken at shutdown",
         file: "scheduler/invariants.rs",
-        from: "state.slots.wake_spare()",
+        from: "pool.state.slots.wake_spare()",
         to: "None",
         caught_by: "spares_run_the_thread_hooks_and_leave_at_shutdown",
     },
@@ -407,15 +407,15 @@ pub const MUTATIONS: &[Mutation] = &[
     },
     Mutation {
         fault: "nothing calls the cleanup thread",
-        file: "scheduler/invariants.rs",
-        from: "state.cleanup_thread.wake_by(0)",
+        file: "scheduler/locked.rs",
+        from: "self.expired.front().map(|_| 0)",
         to: "None",
         caught_by: "a_stuck_destructor_holds_up_no_deadline_and_no_worker",
     },
     Mutation {
         fault: "a background thread leaves without saying so",
         file: "scheduler/background.rs",
-        from: "*(self.record)(&mut pool.state) = BackgroundThread::Absent",
+        from: "pool.state.background[duty as usize] = BackgroundThread::Absent",
         to: "",
         caught_by: "an_expired_closure_is_not_lost_to_a_cleanup_thread_that_is_leaving",
     },
