@@ -5,13 +5,14 @@ use std::io::{self, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
+use tracing::field::display;
 use tracing::{Level, error, info, warn};
 
 use crate::config::PoolConfig;
 use crate::log::emit;
-use crate::stats::{PoolState, Rejections, RunningTask, Saturation};
+use crate::stats::{PoolState, Rejections, RunningTask, Saturation, Stats};
 use crate::sync::contain;
-use crate::task::{FailureCause, TaskFailure, has_subscriber};
+use crate::task::{FailureCause, Job, TaskFailure, has_subscriber};
 
 const TARGET: &str = "crewpool";
 const MAX_CALL_SITES: usize = 5;
@@ -20,10 +21,12 @@ fn to_stderr(message: fmt::Arguments<'_>) {
     let _ = writeln!(io::stderr(), "crewpool: {message}");
 }
 
-/// Logs from the background thread, and lends `write` the pool's name.
-fn about(pool: &Arc<str>, write: impl FnOnce(&str) + Send + 'static) {
-    let pool = pool.clone();
-    emit(move || write(&pool));
+/// Logs an event about a pool from the background thread, which also evaluates its fields.
+macro_rules! log {
+    ($level:ident, $pool:expr, $($fields:tt)*) => {{
+        let pool = $pool.clone();
+        emit(move || $level!(target: TARGET, pool = &*pool, $($fields)*));
+    }};
 }
 
 pub(super) fn state_changed(
@@ -33,19 +36,13 @@ pub(super) fn state_changed(
     queued: usize,
     active: usize,
 ) {
-    about(
-        pool,
-        move |pool| info!(target: TARGET, pool, %from, %to, queued, active, "pool changed state"),
-    );
+    log!(info, pool, %from, %to, queued, active, "pool changed state");
 }
 
 pub(super) fn reconfigured(pool: &Arc<str>, old: &PoolConfig, new: &PoolConfig) {
     for ((setting, old), (_, new)) in old.entries().into_iter().zip(new.entries()) {
         if old != new {
-            about(
-                pool,
-                move |pool| info!(target: TARGET, pool, setting, %old, %new, "pool reconfigured"),
-            );
+            log!(info, pool, setting, %old, %new, "pool reconfigured");
         }
     }
 }
@@ -86,14 +83,12 @@ pub(super) fn more_failed(count: u64, latest: TaskFailure) {
 
 pub(super) fn spawn_failed(pool: &Arc<str>, error: &io::Error) {
     let error = error.to_string();
-    about(pool, move |pool| error!(target: TARGET, pool, %error, "could not start a thread"));
+    log!(error, pool, %error, "could not start a thread");
 }
 
 pub(super) fn saturated(pool: &Arc<str>, saturation: Saturation) {
-    about(pool, move |pool| {
-        let Saturation { threads, queued, .. } = saturation;
-        warn!(target: TARGET, pool, threads, queued, held_by = %call_sites(&saturation), "pool saturated");
-    });
+    let Saturation { threads, queued, .. } = saturation;
+    log!(warn, pool, threads, queued, held_by = %call_sites(&saturation), "pool saturated");
 }
 
 fn call_sites(saturation: &Saturation) -> String {
@@ -106,29 +101,25 @@ fn call_sites(saturation: &Saturation) -> String {
 }
 
 pub(super) fn rejections(pool: &Arc<str>, before: Rejections, total: Rejections) {
-    about(pool, move |pool| {
-        let since =
-            |count: fn(&Rejections) -> u64| Some(count(&total) - count(&before)).filter(|&n| n > 0);
-        warn!(
-            target: TARGET,
-            pool,
-            refused = since(Rejections::refused),
-            discarded = since(Rejections::discarded),
-            displaced_another = since(Rejections::displaced_another),
-            ran_on_caller = since(Rejections::ran_on_caller),
-            waited = since(Rejections::waited),
-            handled = since(Rejections::handled),
-            "submissions found no room"
-        );
-    });
+    let since = move |count: fn(&Rejections) -> u64| {
+        Some(count(&total) - count(&before)).filter(|&n| n > 0)
+    };
+    log!(
+        warn,
+        pool,
+        refused = since(Rejections::refused),
+        discarded = since(Rejections::discarded),
+        displaced_another = since(Rejections::displaced_another),
+        ran_on_caller = since(Rejections::ran_on_caller),
+        waited = since(Rejections::waited),
+        handled = since(Rejections::handled),
+        "submissions found no room"
+    );
 }
 
 fn about_running(pool: &Arc<str>, running: RunningTask, message: &'static str) {
-    about(pool, move |pool| {
-        let RunningTask { name, location, age, thread, trace_id, .. } = running;
-        let (task, thread) = (name.as_deref(), &*thread);
-        warn!(target: TARGET, pool, task, %location, ?age, thread, trace_id, "{message}");
-    });
+    let RunningTask { name, location, age, thread, trace_id, .. } = running;
+    log!(warn, pool, task = name.as_deref(), %location, ?age, thread = &*thread, trace_id, "{message}");
 }
 
 pub(super) fn stuck(pool: &Arc<str>, task: RunningTask) {
@@ -145,7 +136,8 @@ pub(super) fn abandoned(pool: &Arc<str>, task: RunningTask, has_timeout: bool) {
 
 /// At exit, or in a drop during a panic, nobody reads a report. If no log shows it, stderr must.
 pub(super) fn left_unfinished(pool: &Arc<str>, running: Vec<RunningTask>, unstarted: usize) {
-    about(pool, move |pool| {
+    let pool = pool.clone();
+    emit(move || {
         if !tracing::enabled!(target: TARGET, Level::WARN) {
             running
                 .iter()
@@ -158,37 +150,36 @@ pub(super) fn left_unfinished(pool: &Arc<str>, running: Vec<RunningTask>, unstar
 }
 
 pub(super) fn handed_back(pool: &Arc<str>, tasks: usize) {
-    about(
-        pool,
-        move |pool| warn!(target: TARGET, pool, tasks, "queued tasks handed back without running"),
-    );
+    log!(warn, pool, tasks, "queued tasks handed back without running");
 }
 
-pub(super) fn still_draining(
-    pool: &Arc<str>,
-    queued: usize,
-    active: usize,
-    oldest: Option<RunningTask>,
-) {
-    about(pool, move |pool| {
-        let oldest = oldest.map(tracing::field::display);
-        info!(target: TARGET, pool, queued, active, oldest, "waiting for the pool to drain");
-    });
+pub(super) fn still_draining(pool: &Arc<str>, stats: &Stats, oldest: Option<RunningTask>) {
+    let (queued, active, oldest) = (stats.queued, stats.active, oldest.map(display));
+    log!(info, pool, queued, active, oldest, "waiting for the pool to drain");
 }
 
-pub(super) struct CloseSummary {
+/// What `close` found, for its log line and its report.
+pub(crate) struct Closed {
     pub terminated: bool,
     pub waited: Duration,
     pub completed: u64,
     pub drained: u64,
-    pub unstarted: usize,
-    pub still_running: usize,
+    pub unstarted: Vec<Job>,
+    pub still_running: Vec<RunningTask>,
 }
 
-pub(super) fn closed(pool: &Arc<str>, summary: CloseSummary) {
-    about(pool, move |pool| {
-        let CloseSummary { terminated, waited, completed, drained, unstarted, still_running } =
-            summary;
-        info!(target: TARGET, pool, terminated, ?waited, completed, drained, unstarted, still_running, "pool closed");
-    });
+pub(super) fn closed(pool: &Arc<str>, closed: &Closed) {
+    let Closed { terminated, waited, completed, drained, .. } = *closed;
+    let (unstarted, still_running) = (closed.unstarted.len(), closed.still_running.len());
+    log!(
+        info,
+        pool,
+        terminated,
+        ?waited,
+        completed,
+        drained,
+        unstarted,
+        still_running,
+        "pool closed"
+    );
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::background::drop_expired;
 use super::current;
-use super::events::{self, CloseSummary};
+use super::events::{self, Closed};
 use super::inspect::running_tasks;
 use super::locked::{Locked, State};
 use super::shared::Scheduler;
@@ -75,82 +75,48 @@ pub(crate) struct Closing {
     unstarted: Vec<Job>,
 }
 
-/// What `close` found.
-pub(crate) struct Closed {
-    pub terminated: bool,
-    pub waited: Duration,
-    pub completed: u64,
-    pub drained: u64,
-    pub unstarted: Vec<Job>,
-    pub still_running: Vec<RunningTask>,
-}
-
 impl Closing {
     /// The part of the configured shutdown that does not wait.
     pub fn begin(scheduler: &Scheduler, limit: DrainLimit) -> Self {
-        let (began, completed_before, mut unstarted) =
-            (now(), scheduler.stats().completed, Vec::new());
-        if scheduler.config().wait_for_tasks {
+        let (began, completed_before) = (now(), scheduler.stats().completed);
+        let unstarted = if scheduler.config().wait_for_tasks {
             scheduler.shutdown();
+            Vec::new()
         } else {
-            unstarted = scheduler.shutdown_now();
-        }
+            scheduler.shutdown_now()
+        };
         Self { began, limit, completed_before, unstarted }
     }
 
     /// Waits for the pool to terminate, and stops it if the limit comes first.
-    pub fn finish(mut self, scheduler: &Scheduler) -> Closed {
-        if scheduler.is_own_thread() {
-            return self.report(false, scheduler, scheduler.running_tasks());
-        }
-        let limit = self.limit;
-        let may_drain_here = limit.until == TimeLimit::NONE;
-        let mut still_running = Vec::new();
-        if !wait(scheduler, limit, || !may_drain_here || drain_here_if_stranded(scheduler)) {
-            let late;
-            (late, still_running) = scheduler.stop(|pool| abandon_running(scheduler, pool));
-            self.unstarted.extend(late);
-            for task in &still_running {
+    pub fn finish(self, scheduler: &Scheduler) -> Closed {
+        let Self { began, limit, completed_before, mut unstarted } = self;
+        let (terminated, still_running) = if scheduler.is_own_thread() {
+            (false, scheduler.running_tasks())
+        } else if wait(scheduler, limit, limit.until == TimeLimit::NONE) {
+            (true, Vec::new())
+        } else {
+            let (late, running) = scheduler.stop(|pool| abandon_running(scheduler, pool));
+            unstarted.extend(late);
+            for task in &running {
                 events::abandoned(scheduler.name(), task.clone(), limit.completed.is_none());
             }
             if limit.is_ending {
-                events::left_unfinished(
-                    scheduler.name(),
-                    still_running.clone(),
-                    self.unstarted.len(),
-                );
+                events::left_unfinished(scheduler.name(), running.clone(), unstarted.len());
             }
-            return self.report(false, scheduler, still_running);
-        }
-        self.report(true, scheduler, still_running)
+            (false, running)
+        };
+        let completed = scheduler.stats().completed;
+        let (waited, drained) = (Duration::from_nanos(now() - began), completed - completed_before);
+        let closed = Closed { terminated, waited, completed, drained, unstarted, still_running };
+        scheduler.log_summaries(true);
+        events::closed(scheduler.name(), &closed);
+        closed
     }
 
     /// Does not wait. The pool goes on draining, and the process's exit waits for it.
     pub fn leave_running(self) {
         discard_unstarted(self.unstarted);
-    }
-
-    fn report(
-        self,
-        terminated: bool,
-        scheduler: &Scheduler,
-        still_running: Vec<RunningTask>,
-    ) -> Closed {
-        let completed = scheduler.stats().completed;
-        let (waited, drained) =
-            (Duration::from_nanos(now() - self.began), completed - self.completed_before);
-        let (unstarted, running) = (self.unstarted.len(), still_running.len());
-        scheduler.log_summaries(true);
-        let summary = CloseSummary {
-            terminated,
-            waited,
-            completed,
-            drained,
-            unstarted,
-            still_running: running,
-        };
-        events::closed(scheduler.name(), summary);
-        Closed { terminated, waited, completed, drained, unstarted: self.unstarted, still_running }
     }
 }
 
@@ -173,24 +139,21 @@ pub(crate) fn discard_unstarted(jobs: Vec<Job>) {
 
 /// False at once on a thread that termination waits for.
 pub(crate) fn await_termination(scheduler: &Scheduler, limit: TimeLimit) -> bool {
-    !scheduler.is_own_thread() && wait(scheduler, DrainLimit::fixed(limit), || true)
+    !scheduler.is_own_thread() && wait(scheduler, DrainLimit::fixed(limit), false)
 }
 
-/// Calls `meanwhile` now and then, and gives up if that returns false.
-fn wait(scheduler: &Scheduler, mut limit: DrainLimit, meanwhile: impl Fn() -> bool) -> bool {
+/// Whether the pool terminated within the limit.
+fn wait(scheduler: &Scheduler, mut limit: DrainLimit, may_drain_here: bool) -> bool {
     let mut next_log = TimeLimit::after(LOG_EVERY);
     let next_check = |limit: DrainLimit| limit.until.min(TimeLimit::after(CHECK_EVERY));
     while !block_until(&[&scheduler.terminated], next_check(limit), || scheduler.is_terminated()) {
-        if limit.has_passed(scheduler) {
-            return false;
-        }
-        if !meanwhile() {
+        if limit.has_passed(scheduler) || (may_drain_here && !drain_here_if_stranded(scheduler)) {
             return false;
         }
         scheduler.retry_spawns();
         if next_log.has_passed() && scheduler.state().is_shutdown() {
-            let (stats, oldest) = (scheduler.stats(), scheduler.running_tasks().into_iter().next());
-            events::still_draining(scheduler.name(), stats.queued, stats.active, oldest);
+            let oldest = scheduler.running_tasks().into_iter().next();
+            events::still_draining(scheduler.name(), &scheduler.stats(), oldest);
             next_log = TimeLimit::after(LOG_EVERY);
         }
     }
