@@ -1,12 +1,11 @@
 //! Tasks that come back to the user.
 
+use std::fmt;
 use std::sync::Arc;
-use std::{fmt, io};
 
 use parking_lot::Mutex;
 
-use crate::config::QueueCapacity;
-use crate::scheduler::{Refusal, Scheduler, run_unstarted};
+use crate::scheduler::{Refusal, RefusalCause, Scheduler, run_unstarted};
 use crate::stats::RejectReason;
 use crate::task::{Job, JoinErrorKind, TaskInfo};
 
@@ -85,30 +84,12 @@ pub struct Rejected(Box<Details>);
 
 struct Details {
     task: UnstartedTask,
-    reason: RejectReason,
-    is_paused: bool,
-    threads: usize,
-    max_threads: usize,
-    queued: usize,
-    capacity: QueueCapacity,
-    spawn_error: Option<io::Error>,
+    cause: RefusalCause,
 }
 
 impl Rejected {
-    pub(super) fn new(scheduler: &Arc<Scheduler>, refusal: Refusal) -> Self {
-        let Refusal { job, reason, is_paused, threads, max_threads, queued, capacity, spawn_error } =
-            refusal;
-        let task = UnstartedTask::new(scheduler, job, None);
-        Self(Box::new(Details {
-            task,
-            reason,
-            is_paused,
-            threads,
-            max_threads,
-            queued,
-            capacity,
-            spawn_error,
-        }))
+    pub(super) fn new(scheduler: &Arc<Scheduler>, Refusal { job, cause }: Refusal) -> Self {
+        Self(Box::new(Details { task: UnstartedTask::new(scheduler, job, None), cause }))
     }
 
     /// The error goes back to the submitter, so the task's span ends as rejected.
@@ -119,7 +100,7 @@ impl Rejected {
 
     /// Why the task did not get in.
     pub fn reason(&self) -> RejectReason {
-        self.0.reason
+        self.0.cause.reason
     }
 
     /// The task, to run some other way.
@@ -130,12 +111,12 @@ impl Rejected {
 
 impl fmt::Display for Rejected {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Details { task, reason, threads, max_threads, queued, capacity, .. } = &*self.0;
+        let RefusalCause { reason, threads, max_threads, queued, capacity, .. } = &self.0.cause;
         let (problem, advice) = match reason {
-            RejectReason::Saturated if self.0.is_paused => {
+            RejectReason::Saturated if self.0.cause.is_paused => {
                 ("is paused, and its queue is full", "resume it, or try later")
             }
-            RejectReason::KeyLimit if self.0.is_paused => {
+            RejectReason::KeyLimit if self.0.cause.is_paused => {
                 ("is paused, and has no more room for this key", "resume it, or try later")
             }
             RejectReason::Saturated => {
@@ -157,7 +138,7 @@ impl fmt::Display for Rejected {
                 ("had no room, and the submitting task was asked to stop", "let that task end")
             }
         };
-        let pool = task.scheduler.name();
+        let pool = self.0.task.scheduler.name();
         write!(
             f,
             "pool {pool:?} {problem} ({threads} of {max_threads} threads, {queued} of {capacity} queued); {advice}"
@@ -168,8 +149,8 @@ impl fmt::Display for Rejected {
 impl fmt::Debug for Rejected {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut tuple = f.debug_tuple("Rejected");
-        tuple.field(&self.0.reason).field(&format_args!("{self}"));
-        if let Some(error) = &self.0.spawn_error {
+        tuple.field(&self.0.cause.reason).field(&format_args!("{self}"));
+        if let Some(error) = &self.0.cause.spawn_error {
             tuple.field(error);
         }
         tuple.finish()
@@ -178,6 +159,6 @@ impl fmt::Debug for Rejected {
 
 impl std::error::Error for Rejected {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
-        Some(self.0.spawn_error.as_ref()?)
+        Some(self.0.cause.spawn_error.as_ref()?)
     }
 }

@@ -45,14 +45,11 @@ impl Scheduler {
     /// Drops the task if it is still queued, and counts it if it is running.
     pub fn cancel(&self, id: TaskId) {
         self.update(|pool| {
-            let queued = pool.state.backlog.len();
-            pool.drop_queued(id, JoinErrorKind::Cancelled);
-            let state = &mut *pool.state;
-            if state.backlog.len() == queued
-                && let Some(task) = state.slots.tasks_mut().find(|task| task.id == id)
-            {
-                let is_first = !std::mem::replace(&mut task.is_cancelled, true);
-                state.counters.cancelled_running += u64::from(is_first);
+            if !pool.drop_queued(id, JoinErrorKind::Cancelled) {
+                let task = pool.state.slots.tasks_mut().find(|task| task.id == id);
+                let is_first =
+                    task.is_some_and(|it| !std::mem::replace(&mut it.is_cancelled, true));
+                pool.state.counters.cancelled_running += u64::from(is_first);
             }
         });
     }

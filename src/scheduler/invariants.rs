@@ -42,7 +42,7 @@ pub(super) fn serve_waiting(pool: &mut Locked<'_>) {
         expire(pool, timer);
     }
     if pool.state.backlog.keys().has_moved() {
-        for key in pool.state.backlog.take_moved_keys() {
+        for key in pool.state.backlog.keys_mut().take_moved() {
             pool.state.submitters.retry(key);
         }
         pool.state.waits.review_all_joins();
@@ -60,12 +60,12 @@ fn expire(pool: &mut Locked<'_>, timer: Timer) {
         Timer::Submitter(ticket) => _ = pool.accept_blocked(ticket, Locked::accept_expired),
         Timer::Task(id) => {
             // A slow factory or `on_thread_start` can outlast the deadline of a thread's first task.
-            let is_queued =
-                pool.state.backlog.is_ready(id) || pool.state.backlog.ahead_of(id).is_some();
-            if !is_queued && let Some(slot) = pool.state.slots.assigned_to(id) {
+            if !pool.drop_queued(id, JoinErrorKind::Expired)
+                && let Some(slot) = pool.state.slots.assigned_to(id)
+            {
                 pool.state.requeue_assigned(slot);
+                pool.drop_queued(id, JoinErrorKind::Expired);
             }
-            pool.drop_queued(id, JoinErrorKind::Expired);
         }
     }
 }
@@ -90,7 +90,7 @@ fn admit_submitters(pool: &mut Locked<'_>) {
             }
             // A task behind its key needs space in the queue, where the next may need only an idle worker.
             Room::None(reason)
-                if constraints.key.is_some_and(|key| state.backlog.watch_key(key)) =>
+                if constraints.key.is_some_and(|key| state.backlog.keys_mut().watch(key)) =>
             {
                 state.submitters.step_aside(ticket, reason != RejectReason::KeyLimit);
             }

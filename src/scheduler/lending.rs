@@ -59,7 +59,7 @@ fn task_for_join(pool: &mut Locked<'_>, wait_id: WaitId) -> Option<Loan> {
     let (&Need::Task(mut id, _), lender_depth) = (&*wait.need, wait.depth) else { return None };
     let state = &mut *pool.state;
     if let Some((key, holder)) = state.backlog.ahead_of(id) {
-        state.backlog.watch_key(key);
+        state.backlog.keys_mut().watch(key);
         id = holder;
     }
     if !state.backlog.is_ready(id) {

@@ -8,7 +8,7 @@ use super::counters::Counters;
 use super::effects::{Effects, NewThread, Reservation};
 use super::inbox::{Inbox, Signals};
 use super::slots::{Role, SlotIndex, Slots};
-use super::submitters::{Refusal, Submitter, Submitters, Ticket};
+use super::submitters::{Refusal, RefusalCause, Submitter, Submitters, Ticket};
 use super::timers::{BackgroundThread, Duty, Timer, Timers};
 use super::waits::Waits;
 use crate::config::PoolConfig;
@@ -183,8 +183,7 @@ impl State {
     /// Counts a task that is not accepted, and describes the pool for its error.
     pub fn refuse(&mut self, job: Job, applied: AppliedPolicy, reason: RejectReason) -> Refusal {
         self.counters.count_rejected(job.label, applied, reason);
-        Refusal {
-            job,
+        let cause = RefusalCause {
             reason,
             is_paused: self.is_paused(),
             threads: self.slots.counts().workers,
@@ -192,7 +191,8 @@ impl State {
             queued: self.queued(),
             capacity: self.config.queue_capacity,
             spawn_error: None,
-        }
+        };
+        Refusal { job, cause }
     }
 }
 
@@ -235,12 +235,12 @@ impl Locked<'_> {
         Some(id)
     }
 
-    /// Drops a task for a named reason, if it is still in the backlog.
-    pub fn drop_queued(&mut self, id: TaskId, reason: JoinErrorKind) {
-        if let Some(job) = self.state.backlog.remove(id) {
-            self.state.timers.remove(job.deadline, Timer::Task(id));
-            self.drop_unrun(job, reason);
-        }
+    /// Drops a task for a named reason. False if it is not in the backlog.
+    pub fn drop_queued(&mut self, id: TaskId, reason: JoinErrorKind) -> bool {
+        let Some(job) = self.state.backlog.remove(id) else { return false };
+        self.state.timers.remove(job.deadline, Timer::Task(id));
+        self.drop_unrun(job, reason);
+        true
     }
 
     /// Takes every queued task, oldest first, and resolves its handle. The caller owns the closures.

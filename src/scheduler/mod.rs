@@ -49,4 +49,4 @@ pub(crate) use shared::Scheduler;
 pub(crate) use shutdown::{Closing, DrainLimit, await_termination, discard_unstarted};
 pub(crate) use spawn::{leave_pool_at_exit, new_scheduler};
 pub(crate) use submit::{Admission, submit, try_push, withdraw};
-pub(crate) use submitters::{BlockedSubmit, Refusal};
+pub(crate) use submitters::{BlockedSubmit, Refusal, RefusalCause};

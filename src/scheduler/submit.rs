@@ -34,7 +34,7 @@ pub(crate) enum Admission {
     DealtWith,
     Refused(Refusal),
     ForHandler(Refusal),
-    /// Only for `WaitMode::Async`.
+    /// In line for room. `submit` returns this only for `WaitMode::Async`, and otherwise waits.
     Blocked(BlockedSubmit),
 }
 
@@ -44,7 +44,6 @@ enum Decision {
     Spawn(TaskId, Reservation),
     RunHere(SlotIndex, Job),
     Discard(Job),
-    Wait(BlockedSubmit),
 }
 
 /// One submission's history, across its tries.
@@ -83,11 +82,8 @@ pub(crate) fn submit(scheduler: &Scheduler, mut job: Job, mode: WaitMode) -> Adm
         }
         match try_push(scheduler, job) {
             Ok(id) => {
-                scheduler.lock_state().counters.count_rejected(
-                    label,
-                    AppliedPolicy::Block,
-                    RejectReason::Saturated,
-                );
+                let counters = &mut scheduler.lock_state().counters;
+                counters.count_rejected(label, AppliedPolicy::Block, RejectReason::Saturated);
                 return Admission::Accepted(id);
             }
             Err(returned) => job = returned,
@@ -104,13 +100,12 @@ pub(crate) fn submit(scheduler: &Scheduler, mut job: Job, mode: WaitMode) -> Adm
             events::saturated(scheduler.name(), saturation);
         }
         match decision {
+            Decision::Done(Admission::Blocked(blocked)) if mode != WaitMode::Async => {
+                return wait_for_room(scheduler, blocked, mode).into();
+            }
             Decision::Done(admission) => return admission,
             Decision::RunHere(slot, job) => run_on_submitter(scheduler, slot, job),
             Decision::Discard(job) => job.discard(JoinErrorKind::Discarded),
-            Decision::Wait(blocked) if mode == WaitMode::Async => {
-                return Admission::Blocked(blocked);
-            }
-            Decision::Wait(blocked) => return wait_for_room(scheduler, blocked, mode).into(),
             Decision::Spawn(id, reservation) => match spawn_worker(scheduler, reservation) {
                 Err((error, Some(returned))) => {
                     (job, attempt.spawn_error) = (returned, Some(error));
@@ -155,22 +150,19 @@ fn decide(
     let room = pool.state.find_room(job.constraints(), attempt.spawn_error.is_some());
     let is_late = job.deadline.is_some_and(|deadline| deadline.moment() <= pool.now)
         && pool.state.can_take_expired();
-    if let Room::None(reason) = room
-        && !is_late
-    {
-        return decide_without_room(scheduler, pool, job, reason, attempt);
+    match room {
+        _ if is_late => Decision::Done(Admission::Accepted(pool.accept_expired(job))),
+        Room::Queue => Decision::Done(Admission::Accepted(pool.enqueue(job))),
+        Room::None(reason) => decide_without_room(scheduler, pool, job, reason, attempt),
+        // The task goes straight to the new thread, past the queue.
+        Room::NewThread => {
+            let (id, thread) = (pool.inbox.accept(pool.now), pool.reserve_thread(Role::Worker));
+            job.key.inspect(|&key| pool.state.backlog.hold_key(key, id));
+            pool.state.timers.add(job.deadline, Timer::Task(id));
+            pool.state.slots.assign(thread.slot, id, job, pool.now);
+            Decision::Spawn(id, thread)
+        }
     }
-    if is_late {
-        return Decision::Done(Admission::Accepted(pool.accept_expired(job)));
-    } else if room == Room::Queue {
-        return Decision::Done(Admission::Accepted(pool.enqueue(job)));
-    }
-    // The task goes straight to the new thread, past the queue.
-    let (id, reservation) = (pool.inbox.accept(pool.now), pool.reserve_thread(Role::Worker));
-    job.key.inspect(|&key| pool.state.backlog.hold_key(key, id));
-    pool.state.timers.add(job.deadline, Timer::Task(id));
-    pool.state.slots.assign(reservation.slot, id, job, pool.now);
-    Decision::Spawn(id, reservation)
 }
 
 fn decide_without_room(
@@ -189,11 +181,9 @@ fn decide_without_room(
     let applied = policy_for(attempt.mode, state.config.rejection_policy);
     match if is_hopeless { AppliedPolicy::Abort } else { applied } {
         AppliedPolicy::Abort => {
-            let refusal = state.refuse(job, AppliedPolicy::Abort, reason);
-            Decision::Done(Admission::Refused(Refusal {
-                spawn_error: attempt.spawn_error.take(),
-                ..refusal
-            }))
+            let mut refusal = state.refuse(job, AppliedPolicy::Abort, reason);
+            refusal.cause.spawn_error = attempt.spawn_error.take();
+            Decision::Done(Admission::Refused(refusal))
         }
         AppliedPolicy::Custom => {
             Decision::Done(Admission::ForHandler(state.refuse(job, applied, reason)))
@@ -221,7 +211,7 @@ fn decide_without_room(
             let deadline = job.deadline;
             let blocked = pool.state.submitters.add(job, reason);
             pool.state.timers.add(deadline, Timer::Submitter(blocked.ticket));
-            Decision::Wait(blocked)
+            Decision::Done(Admission::Blocked(blocked))
         }
     }
 }

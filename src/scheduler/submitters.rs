@@ -18,9 +18,14 @@ use crate::wait::Handoff;
 pub(super) type Ticket = u64;
 pub(super) type Reply = Arc<Handoff<Result<TaskId, Refusal>>>;
 
-/// A task that did not get in, and the pool as it stood.
+/// A task that did not get in.
 pub(crate) struct Refusal {
     pub job: Job,
+    pub cause: RefusalCause,
+}
+
+/// Why, and the pool as it stood.
+pub(crate) struct RefusalCause {
     pub reason: RejectReason,
     pub is_paused: bool,
     pub threads: usize,

@@ -108,11 +108,12 @@ impl Keys {
         Some(NextHolder { id, priority, inherited })
     }
 
-    pub(super) fn watch(&mut self, key: Key) -> bool {
+    /// Has `take_moved` report the key once its line is shorter or it is free. False if it is free now.
+    pub fn watch(&mut self, key: Key) -> bool {
         self.lines.get_mut(&key).map(|line| line.is_watched = true).is_some()
     }
 
-    pub(super) fn take_moved(&mut self) -> Vec<Key> {
+    pub fn take_moved(&mut self) -> Vec<Key> {
         std::mem::take(&mut self.moved)
     }
 

@@ -52,6 +52,11 @@ impl Backlog {
         &self.keys
     }
 
+    /// For watching keys. Only the backlog can change who holds one.
+    pub fn keys_mut(&mut self) -> &mut Keys {
+        &mut self.keys
+    }
+
     pub fn is_ready(&self, id: TaskId) -> bool {
         self.ready.iter().any(|level| level.get(id).is_some())
     }
@@ -140,16 +145,6 @@ impl Backlog {
         {
             self.insert_ready(next.id, Job { priority: next.inherited, ..job });
         }
-    }
-
-    /// Has `take_moved_keys` report the key once its line is shorter or it is free. False if it is
-    /// free now.
-    pub fn watch_key(&mut self, key: Key) -> bool {
-        self.keys.watch(key)
-    }
-
-    pub fn take_moved_keys(&mut self) -> Vec<Key> {
-        self.keys.take_moved()
     }
 
     /// How many tasks count as queued. One that an idle worker will take does not, however long

@@ -224,7 +224,7 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         fault: "a join is not reviewed when its key moves on",
         file: "scheduler/lending.rs",
-        from: "state.backlog.watch_key(key)",
+        from: "state.backlog.keys_mut().watch(key)",
         to: "false",
         caught_by: "a_join_of_a_task_behind_a_key_starts_those_ahead_of_it_in_order",
     },
