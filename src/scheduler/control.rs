@@ -167,8 +167,8 @@ fn prestart(pool: &mut Locked<'_>) {
 }
 
 fn roll_window(scheduler: &Scheduler, pool: &mut Locked<'_>) {
-    let histograms = gather_timings(scheduler, pool);
-    let (sample, state) = (sample(pool, &histograms), &mut *pool.state);
+    let timings = gather_timings(scheduler, pool).total();
+    let (sample, state) = (sample(pool, &timings), &mut *pool.state);
     state.window.push(sample);
     pool.inbox.restart_peak(state.queued());
     state.slots.restart_peak();

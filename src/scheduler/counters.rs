@@ -96,30 +96,19 @@ pub(super) struct TaskTiming {
 #[derive(Default)]
 pub(super) struct Histograms {
     by_label: Vec<Option<Box<Timings>>>,
-    completed: u64,
-    busy_nanos: u128,
 }
 
 impl Histograms {
     /// Leaves `batch` empty.
     pub fn add(&mut self, batch: &mut Vec<TaskTiming>) {
-        self.completed += batch.len() as u64;
         for same_name in batch.chunk_by(|a, b| a.label == b.label) {
             let label = same_name[0].label;
             self.by_label.resize(self.by_label.len().max(label.index() + 1), None);
             let timings = self.by_label[label.index()].get_or_insert_default();
             timings.wait.record(same_name.iter().map(|task| task.waited));
-            self.busy_nanos += timings.run.record(same_name.iter().map(|task| task.ran));
+            timings.run.record(same_name.iter().map(|task| task.ran));
         }
         batch.clear();
-    }
-
-    pub fn completed(&self) -> u64 {
-        self.completed
-    }
-
-    pub fn busy_nanos(&self) -> u128 {
-        self.busy_nanos
     }
 
     pub fn of(&self, label: Label) -> Timings {

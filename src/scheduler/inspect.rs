@@ -10,7 +10,7 @@ use super::shared::Scheduler;
 use super::slots::{Role, Running, Slot, Startup};
 use crate::config::PoolConfig;
 use crate::stats::{
-    Durations, PoolState, RunningTask, Sample, Saturation, Snapshot, Stats, TaskTotals,
+    Durations, PoolState, RunningTask, Sample, Saturation, Snapshot, Stats, TaskTotals, Timings,
 };
 use crate::sync::MutexGuard;
 use crate::task::Priority;
@@ -37,14 +37,14 @@ impl Scheduler {
 
     pub fn stats(&self) -> Stats {
         let mut pool = self.lock();
-        let histograms = gather_timings(self, &mut pool);
-        stats(&pool, &histograms)
+        let timings = gather_timings(self, &mut pool).total();
+        stats(&pool, timings)
     }
 
     pub fn snapshot(&self) -> Snapshot {
         let mut pool = self.lock();
         let histograms = gather_timings(self, &mut pool);
-        let stats = stats(&pool, &histograms);
+        let stats = stats(&pool, histograms.total());
         let setbacks = pool.state.counters.setbacks_by_label.clone();
         drop(pool);
         let tasks = self.names.labels().map(|label| {
@@ -126,19 +126,19 @@ pub(super) fn running_tasks(scheduler: &Scheduler, pool: &Locked<'_>) -> Vec<Run
     tasks
 }
 
-pub(super) fn sample(pool: &Locked<'_>, histograms: &Histograms) -> Sample {
+pub(super) fn sample(pool: &Locked<'_>, timings: &Timings) -> Sample {
     let on_own_threads = visible_tasks(pool).filter(|(slot, _)| slot.role() != Role::Caller);
     let running: u128 = on_own_threads.map(|(_, task)| age(pool, task.started).as_nanos()).sum();
     Sample {
         at: pool.now,
-        busy_nanos: histograms.busy_nanos() + running,
+        busy_nanos: timings.run.nanos() + running,
         peak_active: pool.state.slots.peak_active(),
         peak_queued: pool.inbox.peak_queued().max(pool.state.queued()),
     }
 }
 
-fn stats(pool: &Locked<'_>, histograms: &Histograms) -> Stats {
-    let (state, sample) = (&*pool.state, sample(pool, histograms));
+fn stats(pool: &Locked<'_>, timings: Timings) -> Stats {
+    let (state, sample) = (&*pool.state, sample(pool, &timings));
     let (config, counters, backlog) = (&state.config, &state.counters, &state.backlog);
     let (peak_queued, peak_active) = state.window.peaks(&sample);
     let (mut threads, mut spare_threads, mut provisional) = (0, 0, 0);
@@ -152,7 +152,6 @@ fn stats(pool: &Locked<'_>, histograms: &Histograms) -> Stats {
     let oldest_queued =
         Priority::ASCENDING.into_iter().filter_map(|level| backlog.oldest_at(level, idle));
     let oldest_running = visible_tasks(pool).map(|(_, task)| task.started).min();
-    let timings = histograms.total();
     Stats {
         state: state.lifecycle,
         threads,
@@ -175,7 +174,7 @@ fn stats(pool: &Locked<'_>, histograms: &Histograms) -> Stats {
         peak_active,
         busy_threads: state.window.busy_threads(&sample),
         accepted: pool.inbox.accepted() - provisional as u64,
-        completed: histograms.completed(),
+        completed: timings.run.count(),
         rejected: counters.setbacks.rejected,
         dropped: counters.setbacks.dropped,
         failed: counters.setbacks.failed,

@@ -50,9 +50,8 @@ pub(crate) struct Histogram {
 }
 
 impl Histogram {
-    /// Returns their sum.
     #[inline]
-    pub fn record(&mut self, samples: impl ExactSizeIterator<Item = u64> + Clone) -> u128 {
+    pub fn record(&mut self, samples: impl ExactSizeIterator<Item = u64> + Clone) {
         let start = (u64::MAX, 0, 0);
         let (least, most, sum) =
             samples.clone().fold(start, |(least, most, sum): (u64, u64, u128), nanos| {
@@ -68,7 +67,6 @@ impl Histogram {
         } else {
             samples.for_each(|nanos| add(nanos, 1, nanos.into()));
         }
-        sum
     }
 
     pub fn count(&self) -> u64 {
