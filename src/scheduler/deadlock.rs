@@ -72,8 +72,8 @@ pub(super) fn waits_for_itself(pool: &Locked<'_>, wait: &Wait) -> bool {
         Need::Task(id, _) => state.backlog.ahead_of(*id).map(|(_, holder)| holder),
         Need::Room(blocked) => state
             .submitters
-            .constraints(blocked.ticket)
-            .filter(|&task| state.find_room(task, false) == Room::None(RejectReason::KeyLimit))
+            .job(blocked.ticket)
+            .filter(|task| state.find_room(task.key, false) == Room::None(RejectReason::KeyLimit))
             .and_then(|task| state.backlog.keys().holder(task.key?)),
     };
     let own_task = wait.slot.and_then(|slot| state.slots.task_in(slot));
@@ -116,7 +116,7 @@ impl<'a> View<'a> {
     /// The wait can end if any of these goes on.
     fn blockers(&self, wait: &Wait) -> Vec<Node> {
         let state = &*self.pool.state;
-        let task = match &*wait.need {
+        let key = match &*wait.need {
             _ if wait.is_ending() => return vec![Node::Free],
             Need::Task(id, _) => {
                 let next = state.backlog.ahead_of(*id).map_or(*id, |(_, holder)| holder);
@@ -125,10 +125,10 @@ impl<'a> View<'a> {
                     && may_lend(self.pool, wait);
                 return vec![if gets_spare { Node::Free } else { self.runner_of(next) }];
             }
-            Need::Room(blocked) => state.submitters.constraints(blocked.ticket).unwrap_or_default(),
+            Need::Room(blocked) => state.submitters.job(blocked.ticket).and_then(|job| job.key),
         };
-        let holder = task.key.and_then(|key| state.backlog.keys().holder(key));
-        match (state.find_room(task, state.is_spawn_failing), holder.map(|id| self.runner_of(id))) {
+        let holder = key.and_then(|key| state.backlog.keys().holder(key));
+        match (state.find_room(key, state.is_spawn_failing), holder.map(|id| self.runner_of(id))) {
             (Room::None(RejectReason::KeyLimit), Some(holder)) => vec![holder],
             _ if state.is_paused() || state.is_cleanup_behind() => vec![Node::Free],
             // The queue holds only tasks behind keys, so an idle worker is no help.

@@ -75,9 +75,9 @@ fn admit_submitters(pool: &mut Locked<'_>) {
         let state = &mut *pool.state;
         let (queued, capacity) = (state.queued(), state.config.queue_limit());
         let has_space = queued < capacity && !state.is_cleanup_behind();
-        let Some((ticket, constraints)) = state.submitters.next_to_try(has_space) else { return };
+        let Some((ticket, key)) = state.submitters.next_to_try(has_space) else { return };
         // A thread is spawned after its task is accepted, so failed spawns must not swell the queue.
-        match state.find_room(constraints, state.is_spawn_failing && queued > capacity) {
+        match state.find_room(key, state.is_spawn_failing && queued > capacity) {
             Room::Queue => _ = pool.accept_blocked(ticket, Locked::enqueue),
             Room::NewThread => {
                 pool.add_thread(Role::Worker);
@@ -89,9 +89,7 @@ fn admit_submitters(pool: &mut Locked<'_>) {
                 pool.effects.wakeups.add(submitter.reply.fill(Err(refusal)));
             }
             // A task behind its key needs space in the queue, where the next may need only an idle worker.
-            Room::None(reason)
-                if constraints.key.is_some_and(|key| state.backlog.keys_mut().watch(key)) =>
-            {
+            Room::None(reason) if key.is_some_and(|key| state.backlog.keys_mut().watch(key)) => {
                 state.submitters.step_aside(ticket, reason != RejectReason::KeyLimit);
             }
             Room::None(_) => return,

@@ -79,7 +79,7 @@ fn task_to_make_room(pool: &mut Locked<'_>) -> Option<Loan> {
     let has_ready = state.backlog.ready_len() > 0;
     let lenders = state.waits.iter().filter(|wait| may_lend(pool, wait)).filter_map(|wait| {
         let Need::Room(blocked) = &*wait.need else { return None };
-        let key = state.submitters.constraints(blocked.ticket)?.key;
+        let key = state.submitters.job(blocked.ticket)?.key;
         let could_start = key.is_none_or(|key| state.backlog.keys().holder(key).is_none());
         (has_ready || could_start).then_some((could_start, wait.depth, blocked.ticket))
     });

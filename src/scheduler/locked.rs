@@ -15,7 +15,7 @@ use crate::config::PoolConfig;
 use crate::stats::{AppliedPolicy, PoolState, RejectReason, Window};
 use crate::sync::MutexGuard;
 use crate::sync::thread::JoinHandle;
-use crate::task::{Constraints, Job, JoinErrorKind, TaskId};
+use crate::task::{Job, JoinErrorKind, Key, TaskId};
 use crate::wait::Latch;
 
 /// What the state's lock guards: all that workers need to end one task and start the next.
@@ -110,14 +110,14 @@ impl State {
         self.backlog.queued(self.idle_workers())
     }
 
-    pub fn find_room(&self, constraints: Constraints, spawn_failed: bool) -> Room {
+    pub fn find_room(&self, key: Option<Key>, spawn_failed: bool) -> Room {
         let load = Load {
             state: self.lifecycle,
             threads: self.slots.counts().workers,
             in_progress: self.slots.counts().in_progress,
             has_idle_worker: self.backlog.ready_len() < self.idle_workers(),
             queued: self.queued(),
-            behind_key: constraints.key.and_then(|key| self.backlog.keys().waiting_for(key)),
+            behind_key: key.and_then(|key| self.backlog.keys().waiting_for(key)),
             spawn_failed,
             expired: self.expired.len(),
         };

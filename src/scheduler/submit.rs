@@ -147,7 +147,7 @@ fn decide(
     attempt: &mut Attempt,
 ) -> Decision {
     job.deadline = job.deadline.or_else(|| pool.state.config.start_deadline.map(Deadline::after));
-    let room = pool.state.find_room(job.constraints(), attempt.spawn_error.is_some());
+    let room = pool.state.find_room(job.key, attempt.spawn_error.is_some());
     let is_late = job.deadline.is_some_and(|deadline| deadline.moment() <= pool.now)
         && pool.state.can_take_expired();
     match room {

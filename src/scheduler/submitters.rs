@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 
 use crate::config::QueueCapacity;
 use crate::stats::RejectReason;
-use crate::task::{Constraints, Job, Key, TaskId};
+use crate::task::{Job, Key, TaskId};
 use crate::wait::Handoff;
 
 /// A submitter's number in the line.
@@ -81,8 +81,8 @@ impl Submitters {
         self.has_line() || !self.awaiting_space.is_empty()
     }
 
-    pub fn constraints(&self, ticket: Ticket) -> Option<Constraints> {
-        Some(self.all.get(&ticket)?.job.constraints())
+    pub fn job(&self, ticket: Ticket) -> Option<&Job> {
+        Some(&self.all.get(&ticket)?.job)
     }
 
     pub fn add(&mut self, job: Job, reason: RejectReason) -> BlockedSubmit {
@@ -115,11 +115,11 @@ impl Submitters {
         Some(submitter)
     }
 
-    /// The longest waiting of those that might get in.
-    pub fn next_to_try(&self, has_space: bool) -> Option<(Ticket, Constraints)> {
+    /// The longest waiting of those that might get in, and its task's key.
+    pub fn next_to_try(&self, has_space: bool) -> Option<(Ticket, Option<Key>)> {
         let for_space = self.awaiting_space.first().filter(|_| has_space);
         let &ticket = self.in_line.first().into_iter().chain(for_space).min()?;
-        Some((ticket, self.constraints(ticket)?))
+        Some((ticket, self.job(ticket)?.key))
     }
 
     pub fn step_aside(&mut self, ticket: Ticket, awaits_space: bool) {

@@ -8,13 +8,6 @@ use std::time::Duration;
 
 use crate::time::{nanos, now};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Constraints {
-    pub priority: Priority,
-    pub key: Option<Key>,
-    pub deadline: Option<Deadline>,
-}
-
 /// Which queued tasks start first. Within a level, the oldest does.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Priority {

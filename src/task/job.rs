@@ -4,7 +4,7 @@ use std::panic::Location;
 use std::sync::Arc;
 
 use super::closure::Closure;
-use super::constraints::{Constraints, Deadline, Key, Priority};
+use super::constraints::{Deadline, Key, Priority};
 use super::failure::{ErrorMode, Fault, TaskInfo};
 use super::join_error::JoinErrorKind;
 use super::names::Label;
@@ -68,11 +68,6 @@ impl Work {
 }
 
 impl Job {
-    #[inline]
-    pub fn constraints(&self) -> Constraints {
-        Constraints { priority: self.priority, key: self.key, deadline: self.deadline }
-    }
-
     /// Drops a task that has run. Most own nothing by then, and the general destructor would add
     /// a tenth to their cost.
     #[inline(always)]

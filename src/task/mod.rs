@@ -12,7 +12,7 @@ mod scope;
 mod trace;
 
 pub use constraints::Priority;
-pub(crate) use constraints::{Constraints, Deadline, Key};
+pub(crate) use constraints::{Deadline, Key};
 pub(crate) use failure::Fault;
 pub use failure::{
     ErrorMode, FailureCause, PlainResults, ReportErrors, TaskFailure, TaskInfo, Unclaimed,
