@@ -115,7 +115,7 @@ impl Scheduler {
         if pool.state.window.is_due(pool.now) {
             roll_window(self, &mut pool);
         }
-        let stuck = newly_stuck(self, &mut pool);
+        let stuck = newly_stuck(self, &pool);
         let (counts, state) = (pool.state.slots.counts(), &mut *pool.state);
         let mut exited = Vec::new();
         if state.handles.len() > counts.workers + counts.spares {
@@ -177,16 +177,9 @@ fn roll_window(scheduler: &Scheduler, pool: &mut Locked<'_>) {
     state.expired.shrink_to(2 * state.expired.len());
 }
 
-fn newly_stuck(scheduler: &Scheduler, pool: &mut Locked<'_>) -> Vec<RunningTask> {
-    let fresh =
-        visible_tasks(pool).filter(|(_, task)| !task.is_reported_stuck && is_stuck(pool, task));
-    let (ids, tasks): (rustc_hash::FxHashSet<_>, Vec<_>) =
-        fresh.map(|(slot, task)| (task.id, describe(scheduler, pool, slot, task))).unzip();
-    if !ids.is_empty() {
-        pool.state
-            .slots
-            .tasks_mut()
-            .for_each(|task| task.is_reported_stuck |= ids.contains(&task.id));
-    }
-    tasks
+fn newly_stuck(scheduler: &Scheduler, pool: &Locked<'_>) -> Vec<RunningTask> {
+    visible_tasks(pool)
+        .filter(|(_, task)| is_stuck(pool, task) && !task.is_reported_stuck.replace(true))
+        .map(|(slot, task)| describe(scheduler, pool, slot, task))
+        .collect()
 }

@@ -1,5 +1,6 @@
 //! The pool's record of each of its threads, and of the task that it runs.
 
+use std::cell::Cell;
 use std::panic::Location;
 use std::sync::Arc;
 
@@ -59,7 +60,8 @@ pub(super) struct Running {
     pub label: Label,
     pub key: Option<Key>,
     pub details: Option<Box<Details>>,
-    pub is_reported_stuck: bool,
+    /// A `Cell`, so that the walk that describes stuck tasks can mark them.
+    pub is_reported_stuck: Cell<bool>,
     pub is_abandoned: bool,
     pub is_cancelled: bool,
 }
@@ -74,7 +76,7 @@ impl Running {
             label: job.label,
             key: job.key,
             details: job.context.as_deref().and_then(|context| context.details()),
-            is_reported_stuck: false,
+            is_reported_stuck: Cell::new(false),
             is_abandoned: false,
             is_cancelled: false,
         }
