@@ -9,7 +9,12 @@ use crate::scheduler::Scheduler;
 static POOLS: Mutex<Vec<Weak<Scheduler>>> = Mutex::new(Vec::new());
 
 pub(super) fn add(pool: &Arc<Scheduler>) {
-    POOLS.lock().push(Arc::downgrade(pool));
+    let mut pools = POOLS.lock();
+    // A weak reference keeps a dead pool's memory, so those go before the list grows.
+    if pools.len() == pools.capacity() {
+        pools.retain(|pool| pool.strong_count() > 0);
+    }
+    pools.push(Arc::downgrade(pool));
 }
 
 /// Oldest first.

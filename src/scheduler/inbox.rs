@@ -100,8 +100,9 @@ impl Inbox {
         self.peak_queued
     }
 
-    pub fn when_full(&self) -> Option<(RejectionPolicy, usize)> {
-        self.rules.when_full
+    /// `None` also while a task may be due to expire, since the pool is then not full.
+    pub fn when_full(&self, now: u64) -> Option<(RejectionPolicy, usize)> {
+        self.rules.when_full.filter(|_| self.rules.timer_wakes_at.is_none_or(|at| now < at))
     }
 
     /// The deadline of a task that has none of its own.

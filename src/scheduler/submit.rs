@@ -20,7 +20,7 @@ use super::submitters::{BlockedSubmit, Refusal};
 use super::timers::Timer;
 use crate::stats::{AppliedPolicy, RejectReason, Saturation};
 use crate::task::{Deadline, Job, JoinErrorKind, TaskId};
-use crate::time::timestamp;
+use crate::time::{now, timestamp};
 use crate::wait::{SpinFor, pause, spin_until};
 
 /// Each look for room takes a cache line from the workers, who write it for every task.
@@ -127,7 +127,7 @@ impl From<Result<TaskId, Refusal>> for Admission {
 /// If the submitter is about to block, spins until a quarter of the queue is free. That lets it push
 /// several tasks in a row, and keeps the workers on their fast path, which a line of submitters does not.
 fn spin_for_room(scheduler: &Scheduler, job: &Job, mode: WaitMode) -> bool {
-    let Some((policy, capacity)) = scheduler.lock_inbox().when_full() else { return false };
+    let Some((policy, capacity)) = scheduler.lock_inbox().when_full(now()) else { return false };
     let blocks = mode != WaitMode::Async && policy_for(mode, policy) == AppliedPolicy::Block;
     let enough = scheduler.signals.dequeued() + capacity.div_ceil(4).min(256) as u64;
     // The inbox turns away a task with a key or a deadline for other reasons too.
