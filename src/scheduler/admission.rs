@@ -24,6 +24,8 @@ pub(super) struct Load {
     pub threads: usize,
     /// Tasks that are running and not waiting on the pool.
     pub in_progress: usize,
+    /// How many may be in progress.
+    pub limit: usize,
     /// An idle worker is left over once every ready task has one.
     pub has_idle_worker: bool,
     pub queued: usize,
@@ -56,7 +58,7 @@ pub(super) fn find_room(load: Load, config: &PoolConfig) -> Room {
     let could_start = load.behind_key.is_none() && load.state == PoolState::Running;
     let has_idle_worker = could_start && load.has_idle_worker;
     let fits = has_idle_worker || load.queued < config.queue_limit();
-    let can_grow = could_start && load.threads.max(load.in_progress) < config.max_threads;
+    let can_grow = could_start && load.threads.max(load.in_progress) < load.limit;
     let wants_thread = load.threads < config.core_threads.max(1)
         || !fits
         || (config.eager_growth && !has_idle_worker);
@@ -104,11 +106,16 @@ pub(super) struct Limits {
     pub idle_workers: u64,
 }
 
-pub(super) fn limits(threads: usize, idle_workers: usize, config: &PoolConfig) -> Limits {
+pub(super) fn limits(
+    threads: usize,
+    idle_workers: usize,
+    limit: usize,
+    config: &PoolConfig,
+) -> Limits {
     if !(config.core_threads.max(1)..=config.max_threads).contains(&threads) {
         return Limits::default();
     }
-    let can_grow = threads < config.max_threads;
+    let can_grow = threads < limit;
     let space = if config.eager_growth && can_grow { 0 } else { config.queue_limit() };
     Limits {
         backlog: space.saturating_add(idle_workers) as u64,
@@ -135,14 +142,16 @@ mod tests {
             let (idle, ready, held) =
                 (random.usize(..=threads), random.usize(..5), random.usize(..3));
             let behind_key = random.bool().then(|| random.usize(..=held));
-            let limits = limits(threads, idle, &config);
-            let limit =
+            let limit = random.usize(config.core_threads.max(1)..=config.max_threads);
+            let limits = limits(threads, idle, limit, &config);
+            let backlog =
                 if behind_key.is_some() { limits.backlog_for_keyed } else { limits.backlog };
-            if ready + held < limit as usize {
+            if ready + held < backlog as usize {
                 let load = Load {
                     state: PoolState::Running,
                     threads,
                     in_progress: threads - idle,
+                    limit,
                     has_idle_worker: ready < idle,
                     queued: ready.saturating_sub(idle) + held,
                     behind_key,

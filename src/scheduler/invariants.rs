@@ -104,8 +104,7 @@ fn add_missing_workers(pool: &mut Locked<'_>) {
         state.has_lost_worker =
             state.has_lost_worker && state.queued() > state.config.queue_limit();
         let grows = state.config.eager_growth || state.has_lost_worker;
-        let wanted =
-            if grows { state.config.max_threads } else { state.config.core_threads.max(1) };
+        let wanted = if grows { state.limit() } else { state.config.core_threads.max(1) };
         let could_start = state.backlog.ready_len().min(state.free_turns());
         if state.slots.counts().workers >= wanted
             || state.is_spawn_failing
@@ -152,7 +151,7 @@ fn open_fast_paths(pool: &mut Locked<'_>) {
     let (counts, idle_workers, config) =
         (state.slots.counts(), state.idle_workers(), &state.config);
     state.needs_slow_path = state.is_paused()
-        || counts.workers.max(counts.in_progress) > config.max_threads
+        || state.is_over_limit()
         || state.submitters.depend_on_completions()
         || state.waits.depend_on_completions();
 
@@ -161,14 +160,14 @@ fn open_fast_paths(pool: &mut Locked<'_>) {
         && !state.is_cleanup_behind();
     let mut limits = Limits::default();
     if is_open {
-        limits = admission::limits(counts.workers, idle_workers, config);
+        limits = admission::limits(counts.workers, idle_workers, state.limit(), config);
     }
     if state.submitters.len() > 0 {
         // One of them may wait for the same key.
         limits.backlog_for_keyed = 0;
     }
     let timer_wakes_at = state.background[Duty::Timers as usize].wakes_at();
-    let is_at_max = state.lifecycle == PoolState::Running && counts.workers == config.max_threads;
+    let is_at_max = state.lifecycle == PoolState::Running && counts.workers >= state.limit();
     let when_full = (is_at_max && config.queue_limit() > 0)
         .then(|| (config.rejection_policy, config.queue_limit()));
     let rules =

@@ -82,17 +82,36 @@ impl State {
         self.lifecycle.is_shutdown() && self.backlog.len() == 0
     }
 
+    /// How many tasks may be in progress.
+    #[inline]
+    pub fn limit(&self) -> usize {
+        self.config.max_threads
+    }
+
+    /// Workers above this many start no task, and leave. It is never below `limit`.
+    #[inline]
+    pub fn max_workers(&self) -> usize {
+        self.limit()
+    }
+
     /// A *turn* is the right to have a task in progress. This is the one place that limits them.
     #[inline]
     pub fn free_turns(&self) -> usize {
-        self.config.max_threads.saturating_sub(self.slots.counts().in_progress)
+        self.limit().saturating_sub(self.slots.counts().in_progress)
+    }
+
+    /// After the limit was lowered, until enough tasks have ended and enough workers have left.
+    #[inline]
+    pub fn is_over_limit(&self) -> bool {
+        let counts = self.slots.counts();
+        counts.in_progress > self.limit() || counts.workers > self.max_workers()
     }
 
     /// The workers that would start a task now: not those of a paused pool, or those about to leave.
     #[inline]
     pub fn idle_workers(&self) -> usize {
         let counts = self.slots.counts();
-        let leaving = counts.workers.saturating_sub(self.config.max_threads);
+        let leaving = counts.workers.saturating_sub(self.max_workers());
         if self.is_paused() {
             0
         } else {
@@ -115,6 +134,7 @@ impl State {
             state: self.lifecycle,
             threads: self.slots.counts().workers,
             in_progress: self.slots.counts().in_progress,
+            limit: self.limit(),
             has_idle_worker: self.backlog.ready_len() < self.idle_workers(),
             queued: self.queued(),
             behind_key: key.and_then(|key| self.backlog.keys().waiting_for(key)),

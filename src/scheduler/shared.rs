@@ -132,7 +132,7 @@ impl Scheduler {
         }
         self.histograms.lock().add(&mut slot.timings);
         state.has_lost_worker |=
-            slot.role() == Role::Worker && state.slots.counts().workers < state.config.max_threads;
+            slot.role() == Role::Worker && state.slots.counts().workers < state.limit();
     }
 
     /// Makes a change under both locks, restores the invariants, and then does what was put off.

@@ -127,7 +127,7 @@ pub(super) struct Counts {
     pub unoccupied: usize,
     /// Workers and spares that have a task.
     pub active: usize,
-    /// The part of `active` that is not waiting on the pool. `max_threads` limits this.
+    /// The part of `active` that is not waiting on the pool. `State::limit` bounds this.
     pub in_progress: usize,
 }
 

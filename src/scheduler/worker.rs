@@ -183,7 +183,7 @@ impl<'a> Worker<'a> {
         }
         let state = &mut *pool.state;
         let is_worker = self.role == Role::Worker;
-        let is_surplus = is_worker && state.slots.counts().workers > state.config.max_threads;
+        let is_surplus = is_worker && state.slots.counts().workers > state.max_workers();
         let mut id;
         (id, self.job) = state.slots.unassign(self.slot).unzip();
         if id.is_none() && is_worker && !is_surplus && state.can_start_task() {

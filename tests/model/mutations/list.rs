@@ -93,7 +93,7 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         fault: "workers are not told of a lowered max",
         file: "scheduler/invariants.rs",
-        from: "counts.workers.max(counts.in_progress) > config.max_threads",
+        from: "state.is_over_limit()",
         to: "false",
         caught_by: "a_thread_above_a_lowered_max_starts_no_other_task",
     },
