@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use humantime_serde::re::humantime;
 
+use super::settings::MAX_DURATION;
 use super::values::{QueueCapacity, RejectionPolicy};
 
-const MAX_DURATION: Duration = Duration::from_secs(366 * 24 * 60 * 60);
 const MAX_QUOTE_BYTES: usize = 128;
 const MAX_EXACT_FLOAT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
 const POLICIES: [RejectionPolicy; 5] = [

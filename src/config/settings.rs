@@ -6,6 +6,9 @@ use std::time::Duration;
 
 use super::values::{QueueCapacity, RejectionPolicy};
 
+/// The longest time that a file can give. A longer one is written as "forever".
+pub(super) const MAX_DURATION: Duration = Duration::from_secs(366 * 24 * 60 * 60);
+
 /// A pool's settings, shared by the builder, configuration files and `reconfigure`.
 ///
 /// All can change on a live pool except `thread_name_prefix` and `stack_size`.
@@ -103,20 +106,26 @@ impl PoolConfig {
         fn or(value: &Option<impl fmt::Debug>, unset: &str) -> String {
             value.as_ref().map_or(unset.to_owned(), |value| format!("{value:?}"))
         }
+        fn time(value: Option<Duration>) -> String {
+            match value {
+                Some(time) if time > MAX_DURATION => "forever".to_owned(),
+                _ => or(&value, "none"),
+            }
+        }
         [
             ("core_threads", self.core_threads.to_string()),
             ("max_threads", self.max_threads.to_string()),
             ("queue_capacity", self.queue_capacity.to_string()),
-            ("keep_alive", format!("{:?}", self.keep_alive)),
+            ("keep_alive", time(Some(self.keep_alive))),
             ("allow_core_timeout", self.allow_core_timeout.to_string()),
             ("prestart", self.prestart.to_string()),
             ("eager_growth", self.eager_growth.to_string()),
             ("rejection_policy", self.rejection_policy.to_string()),
-            ("start_deadline", or(&self.start_deadline, "none")),
+            ("start_deadline", time(self.start_deadline)),
             ("max_queued_per_key", or(&self.max_queued_per_key, "default")),
-            ("stuck_task_threshold", or(&self.stuck_task_threshold, "none")),
+            ("stuck_task_threshold", time(self.stuck_task_threshold)),
             ("wait_for_tasks", self.wait_for_tasks.to_string()),
-            ("await_termination_timeout", or(&self.await_termination_timeout, "none")),
+            ("await_termination_timeout", time(self.await_termination_timeout)),
             ("thread_name_prefix", or(&self.thread_name_prefix, "default")),
             ("stack_size", or(&self.stack_size, "default")),
         ]

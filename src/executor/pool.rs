@@ -440,8 +440,8 @@ impl ThreadPoolExecutor {
     }
 
     #[cfg(feature = "config")]
-    pub(crate) fn count_reload(&self, applied: bool) {
-        self.0.scheduler.count_reload(applied);
+    pub(crate) fn note_reload(&self, reload: crate::stats::ReloadState) {
+        self.0.scheduler.note_reload(reload);
     }
 }
 

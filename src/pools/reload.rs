@@ -1,6 +1,7 @@
 //! Brings the live pools into line with their declarations, wholly or not at all.
 
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use tracing::{error, info, warn};
 
@@ -10,6 +11,7 @@ use super::roster::Member;
 use super::set::Set;
 use super::sources::Contents;
 use crate::log::{emit, flush};
+use crate::stats::ReloadState;
 use crate::sync::contain;
 use crate::{ConfigError, ThreadPoolExecutor};
 
@@ -24,8 +26,10 @@ impl Set {
 
     pub(super) fn reload_from(&self, files: &Contents) -> Result<(), PoolsError> {
         let outcome = self.sources.declarations(files).and_then(|declared| self.apply(declared));
-        for pool in self.pools() {
-            pool.count_reload(outcome.is_ok());
+        let refused = outcome.as_ref().err().map(|why| (SystemTime::now(), why.to_string().into()));
+        let members = self.roster.read().members.clone();
+        for Member { pool, is_declared, .. } in members {
+            pool.note_reload(ReloadState { refused: refused.clone(), is_undeclared: !is_declared });
         }
         let logged = outcome.clone();
         emit(move || match logged {
@@ -46,7 +50,7 @@ impl Set {
         let live = next.members.len();
 
         // Everything that can fail comes before anything that a user can see.
-        let mut is_declared = vec![false; live];
+        next.members.iter_mut().for_each(|member| member.is_declared = false);
         let mut added = Vec::new();
         for declaration in declared {
             let Some(index) = next.position(&declaration.name) else {
@@ -58,13 +62,17 @@ impl Set {
                 member.pool.config().validate_change(&declaration.config, &declaration.name);
             allowed.map_err(|error| blame(&declaration, &error))?;
             member.declaration = Arc::new(declaration);
-            is_declared[index] = true;
+            member.is_declared = true;
         }
         let everyone = next.members.iter().map(|member| &*member.declaration).chain(&added);
         next.closing_order = closing_order(&everyone.collect::<Vec<_>>())?;
         for declaration in added {
             let pool = self.build_pool(&declaration)?;
-            next.members.push(Member { pool, declaration: Arc::new(declaration) });
+            next.members.push(Member {
+                pool,
+                declaration: Arc::new(declaration),
+                is_declared: true,
+            });
         }
 
         let mut roster = self.roster.write();
@@ -74,7 +82,7 @@ impl Set {
         roster.clone_from(&next);
         drop(roster);
 
-        for (Member { pool, declaration }, is_declared) in next.members.iter().zip(is_declared) {
+        for Member { pool, declaration, is_declared } in &next.members[..live] {
             if !is_declared {
                 let pool = declaration.name.clone();
                 emit(

@@ -23,6 +23,8 @@ pub(super) struct Roster {
 pub(super) struct Member {
     pub(super) pool: ThreadPoolExecutor,
     pub(super) declaration: Arc<Declaration>,
+    /// Whether the files still have it.
+    pub(super) is_declared: bool,
 }
 
 impl Roster {

@@ -37,8 +37,9 @@ impl Scheduler {
     }
 
     #[cfg(feature = "config")]
-    pub fn count_reload(&self, applied: bool) {
-        let counters = &mut self.lock_state().counters;
+    pub fn note_reload(&self, reload: crate::stats::ReloadState) {
+        let (applied, counters) = (reload.refused.is_none(), &mut self.lock_state().counters);
+        counters.reload = reload;
         *(if applied { &mut counters.reloads_applied } else { &mut counters.reloads_failed }) += 1;
     }
 

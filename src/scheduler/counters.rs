@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use crate::stats::{AppliedPolicy, RejectReason, Rejections, Saturation, Setbacks, Timings};
+use crate::stats::{
+    AppliedPolicy, RejectReason, Rejections, ReloadState, Saturation, Setbacks, Timings,
+};
 use crate::task::{FailureCause, JoinErrorKind, Label};
 
 /// A lasting overload leaves one snapshot, and one summary of each kind, in this time.
@@ -21,6 +23,8 @@ pub(super) struct Counters {
     pub reconfigurations: u64,
     pub reloads_applied: u64,
     pub reloads_failed: u64,
+    #[cfg_attr(not(any(feature = "config", feature = "tower")), allow(dead_code))]
+    pub reload: ReloadState,
     saturations: VecDeque<Saturation>,
     next_saturation: u64,
     /// The rejections that have been logged, and when the next summary may be.

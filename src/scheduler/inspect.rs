@@ -63,6 +63,18 @@ impl Scheduler {
     pub fn saturations(&self) -> Vec<Saturation> {
         self.lock_state().counters.saturations()
     }
+
+    /// `since` is the `until` of an earlier call. The peaks may begin up to a second before it.
+    #[cfg(feature = "tower")]
+    pub fn peaks_since(&self, since: u64) -> crate::stats::Peaks {
+        let pool = self.lock();
+        pool.state.window.peaks(since, &sample(&pool, &Timings::default()))
+    }
+
+    #[cfg(feature = "tower")]
+    pub fn reload_state(&self) -> crate::stats::ReloadState {
+        self.lock_state().counters.reload.clone()
+    }
 }
 
 /// Adds the timings that workers still hold, so that the histograms have every finished task.
@@ -140,7 +152,7 @@ pub(super) fn sample(pool: &Locked<'_>, timings: &Timings) -> Sample {
 fn stats(pool: &Locked<'_>, timings: Timings) -> Stats {
     let (state, sample) = (&*pool.state, sample(pool, &timings));
     let (config, counters, backlog) = (&state.config, &state.counters, &state.backlog);
-    let (peak_queued, peak_active) = state.window.peaks(&sample);
+    let peaks = state.window.peaks(0, &sample);
     let (mut threads, mut spare_threads, mut provisional) = (0, 0, 0);
     for slot in state.slots.iter() {
         let is_started = slot.startup == Startup::Confirmed && slot.role() != Role::Caller;
@@ -170,8 +182,8 @@ fn stats(pool: &Locked<'_>, timings: Timings) -> Stats {
         eager_growth: config.eager_growth,
         oldest_queued: age(pool, oldest_queued.min().unwrap_or(pool.now)),
         longest_running: age(pool, oldest_running.unwrap_or(pool.now)),
-        peak_queued,
-        peak_active,
+        peak_queued: peaks.queued,
+        peak_active: peaks.active,
         busy_threads: state.window.busy_threads(&sample),
         accepted: pool.inbox.accepted() - provisional as u64,
         completed: timings.run.count(),

@@ -3,6 +3,7 @@
 mod counts;
 mod durations;
 mod histogram;
+mod reload;
 mod running;
 #[cfg(feature = "config")]
 mod serialization;
@@ -13,7 +14,10 @@ pub(crate) use counts::{AppliedPolicy, Setbacks};
 pub use counts::{Dropped, Failed, RejectReason, Rejections};
 pub use durations::Durations;
 pub(crate) use histogram::{BUCKET_BOUNDS, Histogram, Timings};
+pub(crate) use reload::ReloadState;
 pub use running::{RunningTask, Saturation};
 pub use snapshot::{PoolState, Stats};
 pub(crate) use snapshot::{Snapshot, TaskTotals};
+#[cfg(feature = "tower")]
+pub(crate) use window::Peaks;
 pub(crate) use window::{Sample, Window};

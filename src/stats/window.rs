@@ -15,6 +15,14 @@ pub(crate) struct Sample {
     pub peak_active: usize,
 }
 
+/// The most tasks queued and the most threads active, in a time that ends at `until`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Peaks {
+    pub until: u64,
+    pub queued: usize,
+    pub active: usize,
+}
+
 /// About a minute of samples, a second apart. Never empty.
 #[derive(Debug)]
 pub(crate) struct Window(VecDeque<Sample>);
@@ -33,11 +41,14 @@ impl Window {
         self.0.push_back(sample);
     }
 
-    /// The peak queue depth and peak active threads, up to and including `current`.
-    pub fn peaks(&self, current: &Sample) -> (usize, usize) {
-        self.0.iter().fold((current.peak_queued, current.peak_active), |(queued, active), old| {
-            (queued.max(old.peak_queued), active.max(old.peak_active))
-        })
+    /// The peaks of `current` and of the samples taken from `since` on.
+    pub fn peaks(&self, since: u64, current: &Sample) -> Peaks {
+        let samples = || self.0.iter().filter(|old| old.at >= since).chain([current]);
+        Peaks {
+            until: current.at,
+            queued: samples().fold(0, |peak, sample| peak.max(sample.peak_queued)),
+            active: samples().fold(0, |peak, sample| peak.max(sample.peak_active)),
+        }
     }
 
     /// The mean number of active threads, up to `current`.
@@ -69,10 +80,20 @@ mod tests {
         window
     }
 
+    fn peaks(since: u64, second: u64) -> (usize, usize) {
+        let peaks = window_before(second).peaks(since * SECOND, &sample(second));
+        (peaks.queued, peaks.active)
+    }
+
     #[test]
     fn a_peak_shows_for_a_minute() {
-        assert_eq!(window_before(65).peaks(&sample(65)), (25, 3));
-        assert_eq!(window_before(67).peaks(&sample(67)), (0, 3));
+        assert_eq!(peaks(0, 65), (25, 3));
+        assert_eq!(peaks(0, 67), (0, 3));
+    }
+
+    #[test]
+    fn a_reader_sees_only_the_peaks_since_its_last_look() {
+        assert_eq!([peaks(4, 5), peaks(5, 6), peaks(6, 7)], [(25, 3), (25, 3), (0, 3)]);
     }
 
     #[test]

@@ -12,7 +12,6 @@ mod scrape;
 mod support;
 
 mod bad_clients;
-mod browser;
 mod mounted;
 mod serving;
 mod status;

@@ -13,7 +13,7 @@ use crate::own_process::own_process;
 use crate::support::{eventually, one_thread};
 
 /// Every request needs `key=open` in its query.
-pub fn serve_mounted() -> SocketAddr {
+fn serve_mounted() -> SocketAddr {
     let guard = async |request: Request, next: Next| match request.uri().query() {
         Some(query) if query.contains("key=open") => Ok(next.run(request).await),
         _ => Err(StatusCode::UNAUTHORIZED),

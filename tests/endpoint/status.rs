@@ -10,11 +10,11 @@ use crate::own_process::own_process;
 use crate::scrape::get;
 use crate::support::{Held, eventually, hold, one_thread};
 
-pub fn start_with_page() -> MetricsEndpoint {
+fn start_with_page() -> MetricsEndpoint {
     MetricsEndpoint::builder().listen("127.0.0.1:0").status_page(true).start().unwrap()
 }
 
-pub fn report(endpoint: &MetricsEndpoint, query: &str) -> Value {
+fn report(endpoint: &MetricsEndpoint, query: &str) -> Value {
     serde_json::from_str(get(endpoint, &format!("/status.json{query}")).body()).unwrap()
 }
 
@@ -94,6 +94,25 @@ fn namesakes_are_told_apart_and_a_closed_pool_leaves() {
             (&left[0]["id"], &left[0]["stats"]["queue_capacity"]),
             (&both[1]["id"], &json!(2))
         );
+    });
+}
+
+#[test]
+fn a_key_picks_one_pool_and_the_table_has_the_worst_first() {
+    own_process(|| {
+        let endpoint = start_with_page();
+        let pools = ["a", "a", "b c", "z"].map(|name| one_thread(name, 0).build().unwrap());
+        let all = report(&endpoint, "")["pools"].take();
+        assert_eq!([&all[0]["key"], &all[3]["key"]], ["a", "z"]);
+        for pool in all.as_array().unwrap() {
+            let only = report(&endpoint, &format!("?pool={}", pool["key"].as_str().unwrap()));
+            assert_eq!([&only["pools"][0]["id"], &only["pools"][1]], [&pool["id"], &Value::Null]);
+        }
+
+        pools[3].pause();
+        eventually("it moves up", || report(&endpoint, "?view=table")["pools"][0]["name"] == "z");
+        assert!(report(&endpoint, "?view=table")["pools"][0]["history"].is_null());
+        assert_eq!(report(&endpoint, "")["pools"][3]["name"], "z");
     });
 }
 

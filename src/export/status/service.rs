@@ -15,17 +15,11 @@ use http::{HeaderValue, Method, Request, Response, StatusCode, Uri};
 use http_body_util::Full;
 use tower_service::Service;
 
-use super::report::Status;
+use super::report::{Query, report};
+use super::watched::Watcher;
 use crate::log::emit;
 
-const PAGE: &str = concat!(
-    include_str!("page.html"),
-    "<style>\n",
-    include_str!("page.css"),
-    "</style>\n<script type=\"module\">\n",
-    include_str!("page.js"),
-    "</script>\n",
-);
+const PAGE: &str = include_str!("page.html");
 
 /// The page loads nothing but its JSON, and the browser refuses to turn any string into markup.
 const PAGE_POLICY: &str = "default-src 'none'; connect-src 'self'; img-src data:; \
@@ -44,12 +38,12 @@ const SAMPLE_PERIOD: Duration = Duration::from_secs(1);
 ///
 /// A thread samples the pools every second for the charts, until the last clone is dropped.
 #[derive(Clone)]
-pub struct StatusPage(Arc<Status>);
+pub struct StatusPage(Arc<Watcher>);
 
 impl StatusPage {
     /// A page of all the process's pools, those built later included.
     pub fn new() -> Self {
-        let status = Arc::new(Status::new());
+        let status = Arc::new(Watcher::new());
         let sampled = Arc::downgrade(&status);
         let sampler = thread::Builder::new().name("crewpool-status".into());
         if let Err(error) = sampler.spawn(move || sample_while_in_use(&sampled)) {
@@ -62,10 +56,13 @@ impl StatusPage {
 
     pub(in crate::export) fn answer(&self, uri: &Uri) -> Response<Bytes> {
         if uri.path().ends_with("/status.json") || parameter(uri, "format") == Some("json") {
-            let after = parameter(uri, "after").and_then(|after| after.parse().ok());
-            let offset = parameter(uri, "offset").and_then(|offset| offset.parse().ok());
-            let report = self.0.report(offset.unwrap_or(0), after);
-            return response("application/json", report.to_string());
+            let query = Query {
+                is_table: parameter(uri, "view") == Some("table"),
+                pool: parameter(uri, "pool"),
+                offset: parameter(uri, "offset").and_then(|it| it.parse().ok()).unwrap_or(0),
+                after: parameter(uri, "after").and_then(|it| it.parse().ok()),
+            };
+            return response("application/json", report(&self.0, &query).to_string());
         }
         let mut page = response("text/html; charset=utf-8", PAGE);
         page.headers_mut().insert(CONTENT_SECURITY_POLICY, HeaderValue::from_static(PAGE_POLICY));
@@ -100,7 +97,7 @@ impl<B> Service<Request<B>> for StatusPage {
     }
 }
 
-fn sample_while_in_use(status: &Weak<Status>) {
+fn sample_while_in_use(status: &Weak<Watcher>) {
     while status.upgrade().map(|status| status.sample()).is_some() {
         thread::sleep(SAMPLE_PERIOD);
     }

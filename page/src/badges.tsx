@@ -1,0 +1,48 @@
+// A pool's condition in a few words.
+
+import { ago, whole } from "./format";
+import type { Concern, Outcome, Summary } from "./report";
+
+type Badge = [color: string, text: string];
+
+/** These are shown with their count for the last minute. */
+const SETBACKS: [Outcome, ...Badge][] = [
+  ["lost", "red", "lost"],
+  ["failed", "red", "failed"],
+  ["ran_on_caller", "amber", "ran on caller"],
+  ["waited", "amber", "waited for room"],
+  ["handled", "amber", "sent to handler"],
+  ["cancelled", "grey", "cancelled"],
+];
+
+/** These leave no count behind, and yet keep a pool high in the table for a minute. */
+const PAST: Partial<Record<Concern, string>> = { stuck: "stuck", not_running: "paused" };
+
+function badges({ stats, recent, undeclared }: Summary, period: string): Badge[] {
+  const found: Badge[] = [];
+  if (stats.state !== "running") found.push([stats.state === "terminated" ? "grey" : "amber", stats.state]);
+  if (stats.stuck > 0) found.push(["red", `${whole(stats.stuck)} stuck`]);
+  if (stats.blocked_submitters > 0) found.push(["amber", `${whole(stats.blocked_submitters)} waiting for room`]);
+  for (const [outcome, color, words] of SETBACKS) {
+    const count = recent.last_minute[outcome];
+    if (count > 0) found.push([color, `${whole(count)} ${words}${period}`]);
+  }
+  if (found.length === 0) found.push(["green", "running"]);
+  const past = PAST[recent.concern];
+  if (past && recent.concern_seconds_ago > 0 && stats.state === "running") {
+    found.push(["grey", `${past} ${ago(recent.concern_seconds_ago)}`]);
+  }
+  if (undeclared) found.push(["amber", "not in the file"]);
+  return found;
+}
+
+/** `period` follows each count, where no heading says what time it covers. */
+export function Badges({ pool, period = "" }: { pool: Summary; period?: string }) {
+  return (
+    <span class="badges">
+      {badges(pool, period).map(([color, text]) => (
+        <span class={`badge ${color}`}>{text}</span>
+      ))}
+    </span>
+  );
+}

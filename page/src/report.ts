@@ -1,0 +1,102 @@
+// The JSON that src/export/status writes.
+
+export type Outcome = "completed" | "failed" | "lost" | "ran_on_caller" | "waited" | "handled" | "cancelled";
+export type Rates = Record<`${Outcome}_per_second`, number>;
+export type LossCause = "refused" | "discarded" | "evicted" | "expired" | "shutdown";
+
+export type Concern =
+  | "terminated"
+  | "idle"
+  | "working"
+  | "cancelling"
+  | "overflowing"
+  | "not_running"
+  | "failing"
+  | "losing_work"
+  | "stuck";
+
+interface Levels {
+  threads: number;
+  active: number;
+  core_threads: number;
+  max_threads: number;
+  queued: number;
+  peak_queued: number;
+  queue_capacity: number | null;
+}
+
+/** One second of a pool's history. */
+export interface Point extends Levels, Rates, Record<`${"wait" | "run"}_${"mean" | "p95"}_seconds`, number | null> {
+  unix_ms: number;
+  peak_active: number;
+}
+
+export interface Stats extends Levels, Record<Outcome, number> {
+  state: "running" | "paused" | "draining" | "stopping" | "terminated";
+  spare_threads: number;
+  oldest_queued_seconds: number;
+  blocked_submitters: number;
+  stuck: number;
+  utilization: number;
+  accepted: number;
+  lost_by_cause: Record<LossCause, number>;
+  panicked: number;
+  spawn_failures: number;
+}
+
+export interface Task {
+  name: string | null;
+  location: string;
+  age_seconds: number;
+  thread: string;
+  trace_id: string | null;
+}
+
+export interface RunningTask extends Task {
+  stuck: boolean;
+}
+
+export interface Saturation {
+  unix_ms: number;
+  seconds_ago: number;
+  threads: number;
+  queued: number;
+  call_sites: (Task & { tasks: number })[];
+}
+
+/** A pool as the table shows it. */
+export interface Summary {
+  key: string;
+  name: string;
+  undeclared: boolean;
+  stats: Stats;
+  recent: {
+    concern: Concern;
+    concern_seconds_ago: number;
+    rates: Rates;
+    last_minute: Record<Outcome, number>;
+    wait_p95_seconds: number | null;
+  };
+}
+
+export interface Pool extends Summary {
+  settings: Record<string, string>;
+  settings_changed_unix_ms: number | null;
+  total_running: number;
+  running: RunningTask[];
+  last_saturation: Saturation | null;
+  history: Point[];
+}
+
+export interface Report {
+  started_unix_ms: number;
+  uptime_ms: number;
+  unix_ms: number;
+  total_pools: number;
+  troubled_pools: number;
+  pools_per_page: number;
+  refused_reloads: { unix_ms: number; error: string }[];
+  pools: (Summary | Pool)[];
+}
+
+export const isWhole = (pool: Summary | Pool): pool is Pool => "history" in pool;

@@ -1,0 +1,36 @@
+// Finds the parts of the page.
+
+import { expect, type Locator, type Page } from "@playwright/test";
+
+export const CLOCK = /\d\d:\d\d:\d\d/;
+
+export const rows = (page: Page, table: string) => page.locator(`table[aria-label="${table}"] tbody tr`);
+export const poolNames = (page: Page) => rows(page, "Pools").getByRole("link");
+export const poolRow = (page: Page, name: string) =>
+  rows(page, "Pools").filter({ has: page.getByRole("link", { name, exact: true }) });
+export const cell = (row: Locator, title: string) => row.locator(`td[data-title="${title}"]`);
+export const chart = (page: Page, title: string) => page.getByRole("figure", { name: title, exact: true });
+
+/** The value under a label, with its remark. */
+export const figure = (page: Page, label: string) => page.locator(`dt:text-is("${label}") + dd`);
+
+/** Returns once the page has had this many more answers. */
+export async function polls(page: Page, count: number) {
+  for (let i = 0; i < count; i++) await page.waitForResponse(/format=json/);
+}
+
+/** Nothing reaches past the window or is cut off by a box around it. */
+export async function expectNothingCut(page: Page) {
+  const cut = await page
+    .locator("#page")
+    .evaluate((root) =>
+      [...root.querySelectorAll("*:not(.plot *)")]
+        .filter(
+          (it) =>
+            it.getBoundingClientRect().right > innerWidth ||
+            (it.clientWidth > 0 && it.scrollWidth > it.clientWidth + 1),
+        )
+        .map((it) => it.outerHTML.slice(0, 120)),
+    );
+  expect(cut).toEqual([]);
+}
