@@ -29,7 +29,7 @@
 //! | `prometheus` | yes | `MetricsEndpoint`, `install_recorder` and `with_buckets` |
 //! | `tower` | yes | `StatusPage` |
 //! | `config` | yes | `Pools`, `shutdown_signal`, and serde for [`PoolConfig`] and [`Stats`] |
-//! | `tokio` | yes | a drop that never blocks a tokio runtime's only thread |
+//! | `tokio` | yes | tasks that see their submitter's runtime, and a drop that never blocks its only thread |
 //! | `macros` | no | `#[offload]` |
 //! | `metrics_0_24` | no | publishing to a recorder on `metrics` 0.24 |
 //! | `prometheus_0_14`, `prometheus_client_0_26` | no | `MetricsCollector` |
@@ -56,8 +56,8 @@ pub use config::{ConfigError, PoolConfig, QueueCapacity, RejectionPolicy};
 #[cfg(feature = "macros")]
 pub use crewpool_macros::offload;
 pub use executor::{
-    ExecutorBuilder, Rejected, ShutdownReport, TaskBuilder, TaskHandle, ThreadPoolExecutor,
-    UnstartedTask,
+    ExecutorBuilder, Rejected, Resubmitted, ShutdownReport, TaskBuilder, TaskHandle,
+    ThreadPoolExecutor, UnstartedTask,
 };
 #[allow(unused_imports, reason = "with no features it is empty")]
 pub use export::*;
@@ -73,8 +73,9 @@ pub use stats::{
 #[doc(hidden)]
 pub use sync::clock as model_clock;
 pub use task::{
-    Cancelled, ErrorMode, FailureCause, JoinError, JoinErrorKind, PlainResults, Priority,
-    ReportErrors, TaskFailure, TaskInfo, Unclaimed, is_cancelled, is_past_deadline, sleep,
+    CancelToken, Cancelled, ErrorMode, FailureCause, JoinError, JoinErrorKind, PlainResults,
+    Priority, ReportErrors, TaskFailure, TaskInfo, Unclaimed, cancel_token, is_cancelled,
+    is_past_deadline, sleep,
 };
 pub use telemetry::{histogram_buckets, publish_metrics, render_metrics};
 
@@ -89,5 +90,5 @@ mod manual {
     }
     #[doc = include_str!("../README.md")]
     mod readme {}
-    pages!(configuration metrics offload overload shutdown sizing status tasks tracing);
+    pages!(configuration metrics offload overload services shutdown sizing status tasks tracing);
 }

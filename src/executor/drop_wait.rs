@@ -26,8 +26,9 @@ impl DropWait {
 fn is_only_runtime_thread() -> bool {
     use tokio::runtime::{Handle, RuntimeFlavor};
     Handle::try_current().is_ok_and(|runtime| {
-        runtime.runtime_flavor() == RuntimeFlavor::CurrentThread
-            || (runtime.metrics().num_workers() == 1 && tokio::task::try_id().is_some())
+        let has_one_thread = runtime.runtime_flavor() == RuntimeFlavor::CurrentThread
+            || (runtime.metrics().num_workers() == 1 && tokio::task::try_id().is_some());
+        has_one_thread && !crate::task::is_on_loan(&runtime)
     })
 }
 

@@ -12,7 +12,7 @@ use super::submission::Submitted;
 use crate::scheduler::{Scheduler, report_failure, wait_for_task};
 use crate::task::{
     CANCELLED, JoinError, JoinErrorKind, NEVER_STARTS, Outcome, RESOLVED, TaskId,
-    block_unless_cancelled,
+    block_unless_cancelled, hold_clock_until_woken,
 };
 use crate::time::TimeLimit;
 use crate::wait::{SpinFor, spin_until};
@@ -34,10 +34,18 @@ pub struct TaskHandle<T> {
     scheduler: Arc<Scheduler>,
     /// `None` if the pool did not accept the task: its policy or handler has dealt with it.
     id: Option<TaskId>,
-    /// False while the submit is still waiting for room.
-    is_answered: bool,
+    submit: Submit,
     cancel_on_drop: bool,
     is_spent: bool,
+}
+
+/// How far the call that submits the task has come.
+#[derive(Clone, Copy)]
+enum Submit {
+    Waiting,
+    Answered,
+    /// The task belongs to the error, which can still run it or have it resubmitted.
+    Refused,
 }
 
 impl<T> UnwindSafe for TaskHandle<T> {}
@@ -50,15 +58,36 @@ impl<T> TaskHandle<T> {
         scheduler: Arc<Scheduler>,
         cancel_on_drop: bool,
     ) -> Self {
-        Self { promise, scheduler, id: None, is_answered: false, cancel_on_drop, is_spent: false }
+        Self {
+            promise,
+            scheduler,
+            id: None,
+            submit: Submit::Waiting,
+            cancel_on_drop,
+            is_spent: false,
+        }
     }
 
     #[inline]
-    pub(super) fn answered(mut self, answer: Submitted) -> Result<Self, Rejected> {
-        // A task that was refused belongs to the error, which can still run it.
-        self.cancel_on_drop &= answer.is_ok();
-        (self.id, self.is_answered) = (answer?, true);
-        Ok(self)
+    pub(super) fn answered(mut self, answer: Submitted) -> Result<Self, Rejected>
+    where
+        T: 'static,
+    {
+        match answer {
+            Ok(id) => {
+                (self.id, self.submit) = (id, Submit::Answered);
+                Ok(self)
+            }
+            Err(rejected) => {
+                self.submit = Submit::Refused;
+                Err(rejected.keeping(Box::new(self)))
+            }
+        }
+    }
+
+    pub(super) fn resubmitted_to(mut self, scheduler: &Arc<Scheduler>) -> Self {
+        (self.scheduler, self.submit) = (scheduler.clone(), Submit::Waiting);
+        self
     }
 
     /// Waits for the task's result.
@@ -123,7 +152,10 @@ impl<T> Future for TaskHandle<T> {
     type Output = Result<T, JoinError>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        ready!(self.promise.latch().poll(RESOLVED, context.waker()));
+        let will_start =
+            || self.id.is_some() && !self.is_finished() && self.scheduler.starts_tasks();
+        let holding = hold_clock_until_woken(context.waker(), will_start);
+        ready!(self.promise.latch().poll(RESOLVED, holding.as_ref().unwrap_or(context.waker())));
         Poll::Ready(self.take())
     }
 }
@@ -134,11 +166,11 @@ impl<T> Drop for TaskHandle<T> {
             return;
         }
         self.promise.latch().forget_future();
-        if self.cancel_on_drop && self.is_answered {
-            self.cancel();
-        } else if self.cancel_on_drop {
+        match self.submit {
+            Submit::Answered if self.cancel_on_drop => _ = self.cancel(),
             // The dropped future withdraws its task, unless that has started.
-            self.promise.latch().set(CANCELLED).wake();
+            Submit::Waiting if self.cancel_on_drop => self.promise.latch().set(CANCELLED).wake(),
+            _ => {}
         }
         if let Some(Err(error)) = self.promise.take() {
             error

@@ -6,6 +6,8 @@ mod handle;
 mod pool;
 mod rejected;
 mod report;
+mod resubmit;
+mod shortcuts;
 mod submission;
 mod task_builder;
 
@@ -16,4 +18,5 @@ pub use handle::TaskHandle;
 pub use pool::ThreadPoolExecutor;
 pub use rejected::{Rejected, UnstartedTask};
 pub use report::ShutdownReport;
+pub use resubmit::Resubmitted;
 pub use task_builder::TaskBuilder;

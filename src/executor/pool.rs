@@ -8,8 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::drop_wait::DropWait;
-use super::handle::TaskHandle;
-use super::rejected::{Rejected, UnstartedTask};
+use super::rejected::UnstartedTask;
 use super::report::ShutdownReport;
 use super::submission::RejectionHandler;
 use super::task_builder::TaskBuilder;
@@ -112,121 +111,14 @@ impl ThreadPoolExecutor {
         Self(Arc::new(Owner { scheduler, handler, is_closed: false.into(), _last_publish }))
     }
 
-    /// Runs `task` on the pool. If the pool is full, its rejection policy decides.
-    ///
-    /// # Errors
-    /// The pool is shut down, or is full and its policy refuses.
-    #[inline(always)]
-    #[track_caller]
-    pub fn execute(&self, task: impl FnOnce() + Send + 'static) -> Result<(), Rejected> {
-        self.task().execute(task)
-    }
-
-    /// Runs `task` on the pool and returns its handle. If the pool is full, its policy decides.
-    ///
-    /// # Errors
-    /// The pool is shut down, or is full and its policy refuses.
-    #[inline]
-    #[track_caller]
-    pub fn submit<T: Send + 'static>(
-        &self,
-        task: impl FnOnce() -> T + Send + 'static,
-    ) -> Result<TaskHandle<T>, Rejected> {
-        self.task().submit(task)
-    }
-
-    /// [`TaskBuilder::try_execute`] with no options: never waits, and never runs the task here.
-    ///
-    /// # Errors
-    /// The pool is shut down or full, whatever its policy.
-    #[inline]
-    #[track_caller]
-    pub fn try_execute(&self, task: impl FnOnce() + Send + 'static) -> Result<(), Rejected> {
-        self.task().try_execute(task)
-    }
-
-    /// [`TaskBuilder::try_submit`] with no options: never waits, and never runs the task here.
-    ///
-    /// # Errors
-    /// The pool is shut down or full, whatever its policy.
-    #[track_caller]
-    pub fn try_submit<T: Send + 'static>(
-        &self,
-        task: impl FnOnce() -> T + Send + 'static,
-    ) -> Result<TaskHandle<T>, Rejected> {
-        self.task().try_submit(task)
-    }
-
-    /// [`TaskBuilder::execute_timeout`] with no options: waits up to `timeout` for room.
-    ///
-    /// # Errors
-    /// The pool is shut down, or is still full after `timeout`.
-    #[track_caller]
-    pub fn execute_timeout(
-        &self,
-        task: impl FnOnce() + Send + 'static,
-        timeout: Duration,
-    ) -> Result<(), Rejected> {
-        self.task().execute_timeout(task, timeout)
-    }
-
-    /// [`TaskBuilder::submit_timeout`] with no options: waits up to `timeout` for room.
-    ///
-    /// # Errors
-    /// The pool is shut down, or is still full after `timeout`.
-    #[track_caller]
-    pub fn submit_timeout<T: Send + 'static>(
-        &self,
-        task: impl FnOnce() -> T + Send + 'static,
-        timeout: Duration,
-    ) -> Result<TaskHandle<T>, Rejected> {
-        self.task().submit_timeout(task, timeout)
-    }
-
-    /// [`TaskBuilder::execute_async`] with no options: awaits room.
-    ///
-    /// # Errors
-    /// The pool is shut down.
-    #[track_caller]
-    pub fn execute_async<F>(
-        &self,
-        task: F,
-    ) -> impl Future<Output = Result<(), Rejected>> + Send + use<F>
-    where
-        F: FnOnce() + Send + 'static,
-    {
-        self.task().execute_async(task)
-    }
-
-    /// [`TaskBuilder::submit_async`] with no options: awaits room, then gives a handle to await.
-    ///
-    /// ```
-    /// # futures_lite::future::block_on(async {
-    /// let pool = crewpool::ThreadPoolExecutor::builder("hash").build()?;
-    /// let answer = pool.submit_async(|| 6 * 7).await?.await?;
-    /// assert_eq!(answer, 42);
-    /// pool.close_async().await;
-    /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
-    /// ```
-    ///
-    /// # Errors
-    /// The pool is shut down.
-    #[track_caller]
-    pub fn submit_async<T, F>(
-        &self,
-        task: F,
-    ) -> impl Future<Output = Result<TaskHandle<T>, Rejected>> + Send + use<T, F>
-    where
-        T: Send + 'static,
-        F: FnOnce() -> T + Send + 'static,
-    {
-        self.task().submit_async(task)
-    }
-
     /// Starts describing a task that has a name, a priority, a key, a deadline or another option.
     #[inline]
     pub fn task(&self) -> TaskBuilder<'_> {
         TaskBuilder::new(&self.0.scheduler, self.0.handler.as_deref())
+    }
+
+    pub(crate) fn scheduler(&self) -> &Arc<Scheduler> {
+        &self.0.scheduler
     }
 
     /// The pool's name.

@@ -1,5 +1,6 @@
 //! Tasks that come back to the user.
 
+use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
@@ -7,7 +8,10 @@ use parking_lot::Mutex;
 
 use crate::scheduler::{Refusal, RefusalCause, Scheduler, run_unstarted};
 use crate::stats::RejectReason;
-use crate::task::{Job, JoinErrorKind, TaskInfo};
+use crate::task::{Context, Job, JoinError, JoinErrorKind, Label, TaskInfo};
+
+/// The `TaskHandle` that a refused `submit` did not return.
+pub(super) type KeptHandle = Box<dyn Any + Send + Sync>;
 
 /// A task that the pool did not run: refused, or handed back at shutdown.
 ///
@@ -25,7 +29,8 @@ pub struct UnstartedTask {
 impl Unpin for UnstartedTask {}
 
 impl UnstartedTask {
-    fn new(scheduler: &Arc<Scheduler>, job: Job, span_outcome: Option<&'static str>) -> Self {
+    fn new(scheduler: &Arc<Scheduler>, mut job: Job, span_outcome: Option<&'static str>) -> Self {
+        Context::release_clock(&mut job.context);
         Self { scheduler: scheduler.clone(), job: Mutex::new(Some(job)), span_outcome }
     }
 
@@ -37,6 +42,19 @@ impl UnstartedTask {
         let mut job = self.job.get_mut().take()?;
         self.span_outcome.inspect(|outcome| job.end_span(outcome));
         Some(job)
+    }
+
+    /// The job with its span still open, and its name under the label that this pool has for it.
+    pub(super) fn into_job_for(mut self, scheduler: &Arc<Scheduler>) -> Job {
+        let name = self.info().name;
+        let mut job = self.job.get_mut().take().expect("only `run` takes the job");
+        if let Some(name) = name {
+            job.label = scheduler.names.label(&name);
+            if job.label == Label::OTHER {
+                job.context = Some(Context::with_name(job.context.take(), name));
+            }
+        }
+        job
     }
 
     /// Its pool, name and submit location.
@@ -85,11 +103,16 @@ pub struct Rejected(Box<Details>);
 struct Details {
     task: UnstartedTask,
     cause: RefusalCause,
+    handle: Option<KeptHandle>,
 }
 
 impl Rejected {
     pub(super) fn new(scheduler: &Arc<Scheduler>, Refusal { job, cause }: Refusal) -> Self {
-        Self(Box::new(Details { task: UnstartedTask::new(scheduler, job, None), cause }))
+        Self(Box::new(Details {
+            task: UnstartedTask::new(scheduler, job, None),
+            cause,
+            handle: None,
+        }))
     }
 
     /// The error goes back to the submitter, so the task's span ends as rejected.
@@ -98,12 +121,29 @@ impl Rejected {
         self
     }
 
+    #[cold]
+    pub(super) fn keeping(mut self, handle: KeptHandle) -> Self {
+        self.0.handle = Some(handle);
+        self
+    }
+
+    pub(super) fn into_parts(self) -> (UnstartedTask, Option<KeptHandle>) {
+        (self.0.task, self.0.handle)
+    }
+
+    /// For a call that has one error type. This drops the task.
+    pub(super) fn into_join_error(self) -> JoinError {
+        let is_closed = self.reason() == RejectReason::ShutDown;
+        let kind = if is_closed { JoinErrorKind::ShutDown } else { JoinErrorKind::Refused };
+        JoinError::explained(kind, self.to_string().into())
+    }
+
     /// Why the task did not get in.
     pub fn reason(&self) -> RejectReason {
         self.0.cause.reason
     }
 
-    /// The task, to run some other way.
+    /// The task, to run some other way. To get its result, [`resubmit`](crate::ThreadPoolExecutor::resubmit) the error.
     pub fn into_task(self) -> UnstartedTask {
         self.0.task
     }

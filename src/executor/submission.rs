@@ -6,13 +6,34 @@ use std::task::{Context, Poll, ready};
 
 use super::rejected::Rejected;
 use crate::scheduler::{Admission, BlockedSubmit, Scheduler, WaitMode, submit, try_push, withdraw};
-use crate::task::{Job, JoinErrorKind, TaskId};
+use crate::task::{self, Job, JoinErrorKind, Runtime, TaskId, hold_clock_until_woken};
 use crate::time::TimeLimit;
 
 pub(super) type RejectionHandler = dyn Fn(Rejected) -> Result<(), Rejected> + Send + Sync;
 
 /// The task's id if the pool accepted it, or `None` if its policy dealt with it another way.
 pub(super) type Submitted = Result<Option<TaskId>, Rejected>;
+
+/// Adds this thread's tokio runtime, if it has one, to a task's context.
+#[inline(always)]
+pub(super) fn carry_runtime(
+    scheduler: &Scheduler,
+    context: Option<Arc<task::Context>>,
+) -> Option<Arc<task::Context>> {
+    #[inline(never)]
+    fn add(
+        scheduler: &Scheduler,
+        context: Option<Arc<task::Context>>,
+        mut runtime: Runtime,
+    ) -> Arc<task::Context> {
+        runtime.hold_paused_clock(|| scheduler.starts_tasks());
+        task::Context::with_runtime(context, runtime)
+    }
+    match Runtime::current() {
+        Some(runtime) => Some(add(scheduler, context, runtime)),
+        None => context,
+    }
+}
 
 /// With no `limit`, the policy or the handler decides.
 #[inline(never)]
@@ -44,11 +65,17 @@ fn conclude(
 
 /// Waits for room without blocking. Dropping it takes the task out of the line.
 pub(super) struct AwaitRoom {
-    pub scheduler: Arc<Scheduler>,
+    scheduler: Arc<Scheduler>,
     /// Until the first poll.
-    pub job: Option<Job>,
+    job: Option<Job>,
     /// From then until the answer.
-    pub blocked: Option<BlockedSubmit>,
+    blocked: Option<BlockedSubmit>,
+}
+
+impl AwaitRoom {
+    pub fn new(scheduler: &Arc<Scheduler>, job: Job) -> Self {
+        Self { scheduler: scheduler.clone(), job: Some(job), blocked: None }
+    }
 }
 
 // The closure inside is moved about, and never pinned.
@@ -58,17 +85,18 @@ impl Future for AwaitRoom {
     type Output = Submitted;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Submitted> {
-        if let Some(job) = self.job.take() {
+        if let Some(mut job) = self.job.take() {
+            // Not any sooner, since `block_on(pool.run(..))` makes the future outside the runtime.
+            job.context = carry_runtime(&self.scheduler, job.context.take());
             let slowly = |job| submit(&self.scheduler, job, WaitMode::Async);
             match try_push(&self.scheduler, job).map_or_else(slowly, Admission::Accepted) {
                 Admission::Blocked(blocked) => self.blocked = Some(blocked),
                 admission => return Poll::Ready(conclude(&self.scheduler, admission, None)),
             }
         }
-        let admission = ready!(
-            self.blocked.as_ref().expect("polled after completion").reply.poll(context.waker())
-        )
-        .into();
+        let reply = &self.blocked.as_ref().expect("polled after completion").reply;
+        let holding = hold_clock_until_woken(context.waker(), || self.scheduler.starts_tasks());
+        let admission = ready!(reply.poll(holding.as_ref().unwrap_or(context.waker()))).into();
         self.blocked = None;
         Poll::Ready(conclude(&self.scheduler, admission, None))
     }

@@ -9,25 +9,25 @@ use std::time::Duration;
 
 use super::handle::TaskHandle;
 use super::rejected::Rejected;
-use super::submission::{AwaitRoom, RejectionHandler, Submitted, submit_slowly};
+use super::submission::{AwaitRoom, RejectionHandler, Submitted, carry_runtime, submit_slowly};
 use crate::scheduler::{Scheduler, try_push};
 use crate::task::{
-    Context, Deadline, ErrorMode, Job, Key, Label, PlainResults, Priority, ReportErrors,
+    Context, Deadline, ErrorMode, Job, JoinError, Key, Label, PlainResults, Priority, ReportErrors,
     SpanFields, Unclaimed, Work, has_subscriber,
 };
 use crate::time::TimeLimit;
 
 /// Options for one task, from [`ThreadPoolExecutor::task`](crate::ThreadPoolExecutor::task).
 ///
-/// It ends in one of eight calls. `execute` forgets the task and `submit` returns its handle; the
-/// rest of the name says what happens if the pool is full:
+/// `execute` forgets the task, `submit` returns its handle, and `run` awaits its result. The form of
+/// the call says what happens if the pool is full:
 ///
 /// | Form | With no room |
 /// |---|---|
 /// | `execute`, `submit` | the pool's rejection policy or handler |
 /// | `try_execute`, `try_submit` | an error, at once |
 /// | `execute_timeout`, `submit_timeout` | waits up to a limit, then an error |
-/// | `execute_async`, `submit_async` | a future that waits |
+/// | `execute_async`, `submit_async`, `run` | a future that waits |
 ///
 /// ```
 /// use std::time::Duration;
@@ -273,6 +273,26 @@ impl<M> TaskBuilder<'_, M> {
         }
     }
 
+    /// Awaits room as [`submit_async`](Self::submit_async) does, and then the task's result.
+    ///
+    /// Nothing happens until the future is polled. Dropping it cancels the task.
+    ///
+    /// # Errors
+    /// The task panicked or never ran. [`JoinError::kind`] says why.
+    #[track_caller]
+    pub fn run<T, F>(
+        self,
+        task: F,
+    ) -> impl Future<Output = Result<T, JoinError>> + Send + use<T, F, M>
+    where
+        T: Send + 'static,
+        F: FnOnce() -> T + Send + 'static,
+        M: ErrorMode<T>,
+    {
+        let submitted = self.cancel_on_drop().submit_async(task);
+        async move { submitted.await.map_err(Rejected::into_join_error)?.await }
+    }
+
     #[inline]
     #[track_caller]
     fn submit_by<T: Send + 'static>(
@@ -304,7 +324,8 @@ impl<M> TaskBuilder<'_, M> {
     #[track_caller]
     fn admit(self, work: Work, limit: Option<TimeLimit>) -> Submitted {
         let (scheduler, handler) = (self.scheduler, self.handler);
-        match try_push(scheduler, self.into_job(work)) {
+        let job = self.into_job(work, |context| carry_runtime(scheduler, context));
+        match try_push(scheduler, job) {
             Ok(id) => Ok(Some(id)),
             Err(job) => submit_slowly(scheduler, job, limit, handler),
         }
@@ -312,16 +333,16 @@ impl<M> TaskBuilder<'_, M> {
 
     #[track_caller]
     fn await_room(self, work: Work) -> AwaitRoom {
-        AwaitRoom {
-            scheduler: self.scheduler.clone(),
-            job: Some(self.into_job(work)),
-            blocked: None,
-        }
+        AwaitRoom::new(self.scheduler, self.into_job(work, |context| context))
     }
 
     #[inline(always)]
     #[track_caller]
-    fn into_job(self, work: Work) -> Job {
+    fn into_job(
+        self,
+        work: Work,
+        add_to_context: impl FnOnce(Option<Arc<Context>>) -> Option<Arc<Context>>,
+    ) -> Job {
         let work = std::mem::ManuallyDrop::new(work);
         let Options { label, name, priority, key, start_deadline, linked_trace, .. } = self.options;
         let (scheduler, location) = (self.scheduler, Location::caller());
@@ -338,6 +359,7 @@ impl<M> TaskBuilder<'_, M> {
         } else {
             Context::with_name_only(name)
         };
+        let context = add_to_context(context);
         let deadline = start_deadline.map(Deadline::after);
         Job {
             work: std::mem::ManuallyDrop::into_inner(work),

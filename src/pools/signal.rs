@@ -61,20 +61,32 @@ pub fn shutdown_signal() -> io::Result<ShutdownSignal> {
         thread::Builder::new().name("crewpool-signal".into()).spawn(|| receive(signals))?;
         listeners.has_thread = true;
     }
-    Ok(ShutdownSignal { listener: Some(listeners.add()) })
+    Ok(ShutdownSignal { listener: Some(listeners.add()), has_resolved: false })
 }
 
 /// A future that resolves on SIGTERM or Ctrl-C. See [`shutdown_signal`].
-#[must_use = "the first signal is lost unless this is awaited or `wait` is called"]
+#[must_use = "the first signal is lost unless this is awaited, waited for or checked"]
 pub struct ShutdownSignal {
     /// `None` once it has resolved. If it is polled again, it waits for another signal.
     listener: Option<Arc<Handoff<()>>>,
+    has_resolved: bool,
 }
 
 impl ShutdownSignal {
     /// Blocks this thread until a signal has come.
     pub fn wait(self) {
         pollster::block_on(self);
+    }
+
+    /// Whether a signal has come. It does not wait, so a loop can check it between steps.
+    ///
+    /// ```no_run
+    /// let stop = crewpool::shutdown_signal()?;
+    /// while !stop.is_received() { /* one step */ }
+    /// # Ok::<(), std::io::Error>(())
+    /// ```
+    pub fn is_received(&self) -> bool {
+        self.has_resolved || self.listener.as_ref().is_some_and(|listener| listener.is_filled())
     }
 }
 
@@ -83,7 +95,7 @@ impl Future for ShutdownSignal {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
         ready!(self.listener.get_or_insert_with(|| LISTENERS.lock().add()).poll(context.waker()));
-        self.listener = None;
+        (self.listener, self.has_resolved) = (None, true);
         Poll::Ready(())
     }
 }

@@ -24,6 +24,11 @@ impl Scheduler {
         self.lock_state().lifecycle
     }
 
+    /// False while the pool waits for its user to let tasks start.
+    pub fn starts_tasks(&self) -> bool {
+        !self.lock_state().is_paused()
+    }
+
     pub fn is_terminated(&self) -> bool {
         self.terminated.is_set(TERMINATED)
     }

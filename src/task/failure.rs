@@ -90,6 +90,15 @@ mod sealed {
     pub trait Sealed: 'static {}
     impl Sealed for super::PlainResults {}
     impl Sealed for super::ReportErrors {}
+
+    /// Stable Rust can name the type `!` only as a function's output.
+    pub trait Function {
+        type Output;
+    }
+
+    impl<T> Function for fn() -> T {
+        type Output = T;
+    }
 }
 
 /// Decides whether a task that returned a `T` has failed.
@@ -118,9 +127,15 @@ impl<T, E: fmt::Display> ErrorMode<Result<T, E>> for ReportErrors {
 /// Allows `execute` only for a `T` that hides no failure when it is dropped unread.
 #[diagnostic::on_unimplemented(
     message = "nobody would see the `{T}` that this task returns",
-    note = "use `submit` to receive it, or `task().report_errors()` to have an `Err` reported"
+    label = "this task returns a value",
+    note = "to have an `Err` counted and reported, write `pool.task().report_errors().execute(..)`",
+    note = "to receive the value, use `submit` or `run`"
 )]
 pub trait Unclaimed<T>: ErrorMode<T> {}
 
+#[diagnostic::do_not_recommend]
 impl Unclaimed<()> for PlainResults {}
+// With `()` as the only choice, rustc would assume it and suggest a semicolon, which loses the `Err`.
+#[diagnostic::do_not_recommend]
+impl Unclaimed<<fn() -> ! as sealed::Function>::Output> for PlainResults {}
 impl<T, E: fmt::Display> Unclaimed<Result<T, E>> for ReportErrors {}

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::fmt;
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 
@@ -27,6 +28,8 @@ pub enum JoinErrorKind {
     WouldDeadlock,
     /// The joining task was asked to stop. The one that it joined stays in the pool, detached.
     Interrupted,
+    /// `run` could not get the task into a pool that was open, as when no thread could be started.
+    Refused,
 }
 
 impl JoinErrorKind {
@@ -41,6 +44,7 @@ impl JoinErrorKind {
             Self::ShutDown => "shutdown",
             Self::WouldDeadlock => "would_deadlock",
             Self::Interrupted => "interrupted",
+            Self::Refused => "rejected",
         }
     }
 }
@@ -58,27 +62,38 @@ impl JoinErrorKind {
 /// ```
 pub struct JoinError {
     kind: JoinErrorKind,
-    panic: Option<Box<Panic>>,
+    details: Option<Box<Details>>,
 }
 
-struct Panic {
-    failure: TaskFailure,
-    /// The lock makes the error `Sync`.
-    payload: Mutex<Box<dyn Any + Send>>,
+enum Details {
+    Panic {
+        failure: TaskFailure,
+        /// The lock makes the error `Sync`.
+        payload: Mutex<Box<dyn Any + Send>>,
+    },
+    /// Says more than the kind's own message.
+    Message(Arc<str>),
 }
 
 impl JoinError {
     pub(crate) fn new(kind: JoinErrorKind) -> Self {
-        Self { kind, panic: None }
+        Self { kind, details: None }
+    }
+
+    pub(crate) fn explained(kind: JoinErrorKind, message: Arc<str>) -> Self {
+        Self { kind, details: Some(Box::new(Details::Message(message))) }
     }
 
     pub(crate) fn panicked(failure: TaskFailure, payload: Box<dyn Any + Send>) -> Self {
-        let panic = Box::new(Panic { failure, payload: Mutex::new(payload) });
-        Self { kind: JoinErrorKind::Panicked, panic: Some(panic) }
+        let panic = Box::new(Details::Panic { failure, payload: Mutex::new(payload) });
+        Self { kind: JoinErrorKind::Panicked, details: Some(panic) }
     }
 
     pub(crate) fn failure(&self) -> Option<&TaskFailure> {
-        self.panic.as_ref().map(|panic| &panic.failure)
+        match self.details.as_deref()? {
+            Details::Panic { failure, .. } => Some(failure),
+            Details::Message(_) => None,
+        }
     }
 
     /// What became of the task.
@@ -91,14 +106,19 @@ impl JoinError {
     /// # Errors
     /// This same error, if the task did not panic.
     pub fn try_into_panic(self) -> Result<Box<dyn Any + Send>, Self> {
-        self.panic.map(|panic| panic.payload.into_inner()).ok_or(Self::new(self.kind))
+        match self.details.map(|details| *details) {
+            Some(Details::Panic { payload, .. }) => Ok(payload.into_inner()),
+            details => Err(Self { kind: self.kind, details: details.map(Box::new) }),
+        }
     }
 }
 
 impl fmt::Display for JoinError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(failure) = self.failure() {
-            return failure.fmt(f);
+        match self.details.as_deref() {
+            Some(Details::Panic { failure, .. }) => return failure.fmt(f),
+            Some(Details::Message(message)) => return f.write_str(message),
+            None => {}
         }
         f.write_str(match self.kind {
             JoinErrorKind::Panicked => "the task panicked",
@@ -119,6 +139,7 @@ impl fmt::Display for JoinError {
                 "the joined task cannot finish before the task that joins it; join it from outside the pool, give it another key, or nest less deeply"
             }
             JoinErrorKind::Interrupted => "the joining task was asked to stop while it waited",
+            JoinErrorKind::Refused => "the pool refused the task",
         })
     }
 }

@@ -8,6 +8,7 @@ mod join_error;
 mod names;
 mod otel;
 mod promise;
+mod runtime;
 mod scope;
 mod trace;
 
@@ -21,6 +22,9 @@ pub(crate) use job::{Job, TaskId, Work};
 pub use join_error::{JoinError, JoinErrorKind};
 pub(crate) use names::{Label, MAX_TASK_NAMES, OTHER_TASKS, TaskNames, UNNAMED_TASKS};
 pub(crate) use promise::{CANCELLED, NEVER_STARTS, Outcome, Promised, RESOLVED};
-pub use scope::{Cancelled, is_cancelled, is_past_deadline, sleep};
+#[cfg(feature = "tokio")]
+pub(crate) use runtime::is_on_loan;
+pub(crate) use runtime::{Runtime, hold_clock_until_woken};
+pub use scope::{CancelToken, Cancelled, cancel_token, is_cancelled, is_past_deadline, sleep};
 pub(crate) use scope::{PoolScope, TaskScope, block_unless_cancelled};
 pub(crate) use trace::{Context, Details, SpanFields, has_subscriber, note_global_subscriber};

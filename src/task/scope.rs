@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -106,6 +107,46 @@ impl std::error::Error for Cancelled {}
 /// ```
 pub fn is_cancelled() -> bool {
     with_scope(|scope| scope.is_cancelled())
+}
+
+/// The current task's request to stop, as a value that other threads can check.
+///
+/// [`is_cancelled`] is false on a thread that helps a task, such as one of rayon's. Pass it this.
+/// A token taken outside a task is never cancelled.
+///
+/// ```
+/// let pool = crewpool::ThreadPoolExecutor::builder("index").build()?;
+/// let handle = pool.submit(|| {
+///     let token = crewpool::cancel_token();
+///     std::thread::spawn(move || while !token.is_cancelled() { /* one step */ }).join()
+/// })?;
+/// handle.cancel();
+/// assert!(handle.wait_timeout(std::time::Duration::from_secs(60)));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn cancel_token() -> CancelToken {
+    CancelToken(with_scope(|scope| scope.clone()))
+}
+
+/// Tells any thread whether one task has been asked to stop. See [`cancel_token`].
+#[derive(Clone)]
+pub struct CancelToken(Scope);
+
+// It only reads flags that are set once.
+impl UnwindSafe for CancelToken {}
+impl RefUnwindSafe for CancelToken {}
+
+impl CancelToken {
+    /// Whether the task has been asked to stop, by its handle or by its pool's shutdown.
+    pub fn is_cancelled(&self) -> bool {
+        self.0.is_cancelled()
+    }
+}
+
+impl fmt::Debug for CancelToken {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CancelToken").field("is_cancelled", &self.is_cancelled()).finish()
+    }
 }
 
 /// Whether the current task has a start deadline and that moment has now passed.

@@ -1,4 +1,4 @@
-//! Carries the submitter's span and subscriber to the thread that runs or drops the task.
+//! Carries the submitter's span, subscriber and runtime to the thread that runs or drops the task.
 
 use std::cell::{Cell, RefCell};
 use std::num::NonZeroU128;
@@ -17,6 +17,7 @@ use tracing_subscriber::registry::LookupSpan;
 use super::constraints::Priority;
 use super::failure::{FailureCause, Fault};
 use super::otel::Carried;
+use super::runtime::Runtime;
 use crate::sync::{contain, dispose, run_within};
 
 // A span keeps all of its ancestors open, and a task that resubmits itself would add to them without
@@ -33,6 +34,8 @@ thread_local! {
     static CHAINED_TASKS: Cell<u8> = const { Cell::new(0) };
     /// Tasks with no span of their own share one context while they come from the same span.
     static LAST_SHARED: RefCell<Weak<Context>> = const { RefCell::new(Weak::new()) };
+    /// So do tasks that carry nothing but the same runtime.
+    static LAST_RUNTIME: RefCell<Weak<Context>> = const { RefCell::new(Weak::new()) };
 }
 
 /// Call this only on a thread that can have no scoped subscriber.
@@ -72,10 +75,22 @@ pub(crate) struct SpanFields<'a> {
 }
 
 /// What only some tasks carry.
+#[derive(Default)]
 pub(crate) struct Context {
     /// A name that got no label of its own.
     pub name: Option<Arc<str>>,
-    trace: Option<Trace>,
+    trace: Traced,
+    /// Boxed, to keep the context small enough for the allocator's quick path.
+    runtime: Option<Box<Runtime>>,
+}
+
+#[derive(Default)]
+enum Traced {
+    #[default]
+    No,
+    Own(Trace),
+    /// The trace of a context that other tasks share.
+    Shared(Arc<Context>),
 }
 
 /// The part of a context that reports show. Dropping it runs no user code.
@@ -97,9 +112,60 @@ struct Trace {
 }
 
 impl Context {
+    fn new(name: Option<Arc<str>>, trace: Option<Trace>) -> Arc<Self> {
+        Arc::new(Self { name, trace: trace.map_or(Traced::No, Traced::Own), runtime: None })
+    }
+
+    fn trace(&self) -> Option<&Trace> {
+        match &self.trace {
+            Traced::No => None,
+            Traced::Own(trace) => Some(trace),
+            Traced::Shared(context) => context.trace(),
+        }
+    }
+
+    /// Changes one task's context, and no other task's.
+    fn edited(context: Option<Arc<Self>>, edit: impl FnOnce(&mut Self)) -> Arc<Self> {
+        let mut context = context.unwrap_or_default();
+        if let Some(own) = Arc::get_mut(&mut context) {
+            edit(own);
+            return context;
+        }
+        let mut own =
+            Self { name: context.name.clone(), trace: Traced::Shared(context), runtime: None };
+        edit(&mut own);
+        Arc::new(own)
+    }
+
+    pub fn with_name(context: Option<Arc<Self>>, name: Arc<str>) -> Arc<Self> {
+        Self::edited(context, |context| context.name = Some(name))
+    }
+
+    pub fn with_runtime(context: Option<Arc<Self>>, runtime: Runtime) -> Arc<Self> {
+        let is_shared = context.is_none() && !runtime.holds_clock();
+        if is_shared
+            && let Ok(Some(last)) = LAST_RUNTIME.try_with(|last| last.borrow().upgrade())
+            && last.runtime.as_ref().is_some_and(|known| known.is(&runtime))
+        {
+            return last;
+        }
+        let context = Self::edited(context, |context| context.runtime = Some(Box::new(runtime)));
+        if is_shared {
+            let _ = LAST_RUNTIME.try_with(|last| last.replace(Arc::downgrade(&context)));
+        }
+        context
+    }
+
+    /// For a task that is back in the user's hands, where it must not keep a paused clock from moving.
+    pub fn release_clock(context: &mut Option<Arc<Self>>) {
+        if let Some(own) = context.as_mut().and_then(Arc::get_mut) {
+            own.runtime.take_if(|runtime| runtime.holds_clock());
+        }
+    }
+
     #[inline]
     pub fn with_name_only(name: Option<Arc<str>>) -> Option<Arc<Self>> {
-        name.is_some().then(|| Arc::new(Self { name, trace: None }))
+        name.is_some().then(|| Self::new(name, None))
     }
 
     /// `None` if the task would run just the same without it.
@@ -113,9 +179,9 @@ impl Context {
             return Self::with_name_only(name.cloned());
         }
         let captured = contain(|| match Trace::with_span(fields, linked) {
-            Some(trace) => Some(Arc::new(Self { name: name.cloned(), trace: Some(trace) })),
+            Some(trace) => Some(Self::new(name.cloned(), Some(trace))),
             None if name.is_some() || linked || Carried::is_present() => {
-                Some(Arc::new(Self { name: name.cloned(), trace: Trace::capture(linked).0 }))
+                Some(Self::new(name.cloned(), Trace::capture(linked).0))
             }
             None => Self::already_known().unwrap_or_else(Self::new_shared),
         });
@@ -125,7 +191,7 @@ impl Context {
     fn new_shared() -> Option<Arc<Self>> {
         let trace = Trace::capture(false).0?;
         let is_global = trace.is_global;
-        let context = Arc::new(Self { name: None, trace: Some(trace) });
+        let context = Self::new(None, Some(trace));
         if is_global {
             let _ = LAST_SHARED.try_with(|last| last.replace(Arc::downgrade(&context)));
         }
@@ -139,24 +205,36 @@ impl Context {
         })?;
         let Some(current) = current else { return Some(None) };
         let last = LAST_SHARED.try_with(|last| last.borrow().upgrade()).ok()??;
-        let trace = last.trace.as_ref()?;
+        let trace = last.trace()?;
         (trace.parent == Some(current)).then_some(Some(last))
     }
 
     pub fn details(&self) -> Option<Box<Details>> {
-        let trace_id = self.trace.as_ref().and_then(|trace| trace.otel.trace_id());
+        let trace_id = self.trace().and_then(|trace| trace.otel.trace_id());
         let has_any = self.name.is_some() || trace_id.is_some();
         has_any.then(|| Box::new(Details { name: self.name.clone(), trace_id }))
     }
 
-    /// Runs `task` in its span. `waited` and `start_by` are nanoseconds from its acceptance.
+    /// Runs `task` in its runtime and span. `waited` and `start_by` are nanoseconds from its acceptance.
     pub fn run(
         &self,
         waited: u64,
         start_by: Option<u64>,
         task: impl FnOnce() -> Option<Box<Fault>>,
     ) {
-        let Some(trace) = &self.trace else { return drop(task()) };
+        match &self.runtime {
+            Some(runtime) => runtime.enter(|| self.run_traced(waited, start_by, task)),
+            None => self.run_traced(waited, start_by, task),
+        }
+    }
+
+    fn run_traced(
+        &self,
+        waited: u64,
+        start_by: Option<u64>,
+        task: impl FnOnce() -> Option<Box<Fault>>,
+    ) {
+        let Some(trace) = self.trace() else { return drop(task()) };
         let outer = CHAINED_TASKS.replace(trace.chained_tasks);
         let fault = run_within(|task| trace.in_span(waited, start_by, task), task);
         CHAINED_TASKS.set(outer);
@@ -170,8 +248,7 @@ impl Context {
     }
 
     pub fn record_outcome(&self, outcome: &'static str, error: Option<&str>) {
-        let Some(Trace { span, .. }) =
-            self.trace.as_ref().filter(|trace| !trace.span.is_disabled())
+        let Some(Trace { span, .. }) = self.trace().filter(|trace| !trace.span.is_disabled())
         else {
             return;
         };

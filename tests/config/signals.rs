@@ -193,3 +193,17 @@ fn a_listener_that_is_never_awaited_keeps_only_the_first_signal() {
     program.until_printed("task stopped");
     assert_eq!(program.exit_code(), Some(0));
 }
+
+#[test]
+fn a_signal_can_be_checked_without_waiting_for_it() {
+    let program = Program::start(|| {
+        let mut stop = shutdown_signal().unwrap();
+        assert!(!stop.is_received());
+        println!("ready");
+        eventually("the signal comes", || stop.is_received());
+        block_on(&mut stop);
+        assert!(stop.is_received());
+    });
+    program.signal(Signal::TERM);
+    assert_eq!(program.exit_code(), Some(0));
+}

@@ -1,0 +1,12 @@
+//! What a service needs around the pool.
+
+mod cancel_tokens;
+mod compile_errors;
+#[path = "../support/own_process.rs"]
+mod own_process;
+mod resubmitting;
+mod run;
+#[cfg(feature = "tokio")]
+mod runtimes;
+#[path = "../support/mod.rs"]
+mod support;
