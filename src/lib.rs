@@ -38,6 +38,7 @@
 mod config;
 mod executor;
 mod export;
+mod groups;
 mod log;
 mod os;
 #[cfg(feature = "config")]
@@ -67,7 +68,8 @@ pub use pools::*;
 pub use queue::{BlockingQueue, PutError, TakeError};
 pub use scheduler::WorkerThread;
 pub use stats::{
-    Dropped, Durations, Failed, PoolState, RejectReason, Rejections, RunningTask, Saturation, Stats,
+    Dropped, Durations, Failed, GroupStats, PoolState, RejectReason, Rejections, RunningTask,
+    Saturation, Stats,
 };
 #[cfg(crewpool_model)]
 #[doc(hidden)]

@@ -1,6 +1,6 @@
 //! Settings by key, for files, environment variables and serde.
 
-use super::scalar::{Kind, Scalar, fold, quote};
+use super::scalar::{Kind, Scalar, fold, quote, read_limit};
 use super::settings::PoolConfig;
 
 /// One field of [`PoolConfig`].
@@ -12,10 +12,12 @@ pub(crate) struct Setting {
 }
 
 macro_rules! settings {
-    ($($field:ident),* $(,)?) => {
+    (@read) => { Kind::read };
+    (@read $read:path) => { $read };
+    ($($field:ident $(: $read:path)?),* $(,)?) => {
         pub(super) const SETTINGS: &[Setting] = &[$(Setting {
             key: stringify!($field),
-            read: |config, value| Kind::read(value).map(|value| config.$field = value),
+            read: |config, value| settings!(@read $($read)?)(value).map(|value| config.$field = value),
             write: |config| config.$field.write(),
         }),*];
 
@@ -35,6 +37,8 @@ settings![
     rejection_policy,
     start_deadline,
     max_queued_per_key,
+    fair_sharing,
+    max_running_per_group: read_limit,
     stuck_task_threshold,
     wait_for_tasks,
     await_termination_timeout,

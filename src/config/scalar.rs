@@ -245,6 +245,14 @@ impl Kind for Option<usize> {
     }
 }
 
+/// A number that has no limit by default.
+pub(super) fn read_limit(value: &Scalar) -> Result<Option<usize>, String> {
+    if matches!(value, Scalar::Null) || value.is_word(&["none"]) {
+        return Ok(None);
+    }
+    usize::read(value).map(Some).map_err(|problem| problem + ", or \"none\" for no limit")
+}
+
 impl Kind for Option<String> {
     fn read(value: &Scalar) -> Result<Self, String> {
         match value {

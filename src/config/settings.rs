@@ -51,6 +51,10 @@ pub struct PoolConfig {
     pub start_deadline: Option<Duration>,
     /// How many tasks may wait behind another of the same key. Default: half the queue, rounded up.
     pub max_queued_per_key: Option<usize>,
+    /// Whether a task with no group is grouped by its name, or else its call site. Default: no.
+    pub fair_sharing: bool,
+    /// How many tasks of one group may run at once. Default: no limit.
+    pub max_running_per_group: Option<usize>,
     /// How long a task may run before the watchdog reports it. Default: 60 s.
     pub stuck_task_threshold: Option<Duration>,
     /// Whether `close` runs the queued tasks. Default: yes.
@@ -77,6 +81,8 @@ impl Default for PoolConfig {
             rejection_policy: RejectionPolicy::Abort,
             start_deadline: None,
             max_queued_per_key: None,
+            fair_sharing: false,
+            max_running_per_group: None,
             stuck_task_threshold: Some(Duration::from_secs(60)),
             wait_for_tasks: true,
             await_termination_timeout: None,
@@ -102,7 +108,7 @@ impl PoolConfig {
     }
 
     /// Each setting's key and value, as logs and the status page show them.
-    pub(crate) fn entries(&self) -> [(&'static str, String); 15] {
+    pub(crate) fn entries(&self) -> [(&'static str, String); 17] {
         fn or(value: &Option<impl fmt::Debug>, unset: &str) -> String {
             value.as_ref().map_or(unset.to_owned(), |value| format!("{value:?}"))
         }
@@ -123,6 +129,8 @@ impl PoolConfig {
             ("rejection_policy", self.rejection_policy.to_string()),
             ("start_deadline", time(self.start_deadline)),
             ("max_queued_per_key", or(&self.max_queued_per_key, "default")),
+            ("fair_sharing", self.fair_sharing.to_string()),
+            ("max_running_per_group", or(&self.max_running_per_group, "none")),
             ("stuck_task_threshold", time(self.stuck_task_threshold)),
             ("wait_for_tasks", self.wait_for_tasks.to_string()),
             ("await_termination_timeout", time(self.await_termination_timeout)),

@@ -124,6 +124,12 @@ impl PoolConfig {
                  raise queue_capacity or use discard",
             );
         }
+        if self.max_running_per_group == Some(0) {
+            return refuse(
+                "max_running_per_group",
+                "is 0, so no task could ever start; raise it, or set it to none",
+            );
+        }
         if let Some(size) = self.stack_size.filter(|size| !STACK_SIZES.contains(size)) {
             return refuse(
                 "stack_size",

@@ -156,6 +156,19 @@ impl ExecutorBuilder {
         self
     }
 
+    /// Whether a task with no [`group`](crate::TaskBuilder::group) is grouped by its name, or else
+    /// its call site, so that no kind of task can take the whole pool.
+    pub fn fair_sharing(mut self, share: bool) -> Self {
+        self.config.fair_sharing = share;
+        self
+    }
+
+    /// How many tasks of one group may run at once, even while other threads are idle.
+    pub fn max_running_per_group(mut self, tasks: usize) -> Self {
+        self.config.max_running_per_group = Some(tasks);
+        self
+    }
+
     /// How long a task may run before the watchdog reports it. `None` turns the watchdog off.
     pub fn stuck_task_threshold(mut self, threshold: impl Into<Option<Duration>>) -> Self {
         self.config.stuck_task_threshold = threshold.into();

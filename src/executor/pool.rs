@@ -14,7 +14,7 @@ use super::submission::RejectionHandler;
 use super::task_builder::TaskBuilder;
 use crate::config::{ConfigError, PoolConfig};
 use crate::scheduler::{Closing, DrainLimit, Scheduler, await_termination, discard_unstarted};
-use crate::stats::{RunningTask, Saturation, Stats};
+use crate::stats::{GroupStats, RunningTask, Saturation, Stats};
 use crate::time::TimeLimit;
 use crate::wait::off_thread;
 use crate::{log, process, telemetry};
@@ -148,6 +148,13 @@ impl ThreadPoolExecutor {
     /// ```
     pub fn running_tasks(&self) -> Vec<RunningTask> {
         self.0.scheduler.running_tasks()
+    }
+
+    /// The ten groups that have had the most thread time lately, most first.
+    ///
+    /// It is empty in a pool that uses no groups. See [`TaskBuilder::group`].
+    pub fn groups(&self) -> Vec<GroupStats> {
+        self.0.scheduler.groups()
     }
 
     /// What held the workers the last five times that the pool was full, oldest first.

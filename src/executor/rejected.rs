@@ -159,6 +159,12 @@ impl fmt::Display for Rejected {
             RejectReason::KeyLimit if self.0.cause.is_paused => {
                 ("is paused, and has no more room for this key", "resume it, or try later")
             }
+            RejectReason::GroupLimit if self.0.cause.is_paused => {
+                ("is paused, and has no more room for this group", "resume it, or try later")
+            }
+            RejectReason::GroupLimit => {
+                ("has no more room for this group", "try later, or submit less for the group")
+            }
             RejectReason::Saturated => {
                 ("is full", "try later, or raise max_threads or queue_capacity")
             }

@@ -12,8 +12,8 @@ use super::rejected::Rejected;
 use super::submission::{AwaitRoom, RejectionHandler, Submitted, carry_runtime, submit_slowly};
 use crate::scheduler::{Scheduler, try_push};
 use crate::task::{
-    Context, Deadline, ErrorMode, Job, JoinError, Key, Label, PlainResults, Priority, ReportErrors,
-    SpanFields, Unclaimed, Work, has_subscriber,
+    Context, Deadline, ErrorMode, GroupTag, Job, JoinError, Key, Label, PlainResults, Priority,
+    ReportErrors, SpanFields, Tags, UNGROUPED, UNRESOLVED, Unclaimed, Work, has_subscriber,
 };
 use crate::time::TimeLimit;
 
@@ -55,8 +55,8 @@ pub struct TaskBuilder<'a, M = PlainResults> {
 #[derive(Debug, Default)]
 struct Options {
     label: Label,
-    /// A name that got no label of its own.
-    name: Option<Arc<str>>,
+    tags: Option<Arc<Tags>>,
+    weight: u16,
     priority: Priority,
     key: Option<Key>,
     start_deadline: Option<Duration>,
@@ -102,7 +102,9 @@ impl<M> TaskBuilder<'_, M> {
     pub fn name(mut self, name: impl AsRef<str>) -> Self {
         let name = name.as_ref();
         self.options.label = self.scheduler.names.label(name);
-        self.options.name = (self.options.label == Label::OTHER).then(|| name.into());
+        if self.options.label == Label::OTHER || self.options.tags.is_some() {
+            self.tags().name = (self.options.label == Label::OTHER).then(|| name.into());
+        }
         self
     }
 
@@ -119,6 +121,35 @@ impl<M> TaskBuilder<'_, M> {
     pub fn key(mut self, key: impl Hash) -> Self {
         self.options.key = Some(Key::of(key));
         self
+    }
+
+    /// Puts the task in a group, such as a tenant. Groups share the pool's thread time and queue equally.
+    ///
+    /// Tasks with no group form one together, unless the pool has `fair_sharing`. Integers are compared
+    /// by value, whatever their type.
+    ///
+    /// ```
+    /// let pool = crewpool::ThreadPoolExecutor::builder("reports").build()?;
+    /// pool.task().group("acme").execute(|| println!("a free tenant's report"))?;
+    /// pool.task().group("initech").weight(3).execute(|| println!("a paying tenant's"))?;
+    /// assert_eq!(pool.groups().len(), 2);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn group(mut self, group: impl Hash) -> Self {
+        self.tags().group = Some(GroupTag::of(group));
+        self
+    }
+
+    /// Gives the task's group this many times the thread time of a group with the default weight, 1.
+    ///
+    /// Give every task of a group the same weight. The least is 1, and 0 counts as that.
+    pub fn weight(mut self, weight: u16) -> Self {
+        self.options.weight = weight;
+        self
+    }
+
+    fn tags(&mut self) -> &mut Tags {
+        Arc::make_mut(self.options.tags.get_or_insert_default())
     }
 
     /// Drops the task as expired unless it starts within this time of being submitted.
@@ -344,10 +375,16 @@ impl<M> TaskBuilder<'_, M> {
         add_to_context: impl FnOnce(Option<Arc<Context>>) -> Option<Arc<Context>>,
     ) -> Job {
         let work = std::mem::ManuallyDrop::new(work);
-        let Options { label, name, priority, key, start_deadline, linked_trace, .. } = self.options;
+        let Options { label, tags, weight, priority, key, start_deadline, linked_trace, .. } =
+            self.options;
         let (scheduler, location) = (self.scheduler, Location::caller());
+        let is_grouped = tags.as_ref().is_some_and(|tags| tags.group.is_some());
         let context = if has_subscriber() {
-            let shown = name.as_ref().or(scheduler.names.name(label)).map(|name| &**name);
+            let shown = tags
+                .as_ref()
+                .and_then(|tags| tags.name.as_ref())
+                .or(scheduler.names.name(label))
+                .map(|name| &**name);
             let fields = SpanFields {
                 pool: scheduler.name(),
                 name: shown,
@@ -355,9 +392,9 @@ impl<M> TaskBuilder<'_, M> {
                 priority,
                 is_keyed: key.is_some(),
             };
-            Context::capture(name.as_ref(), fields, linked_trace)
+            Context::capture(tags.as_ref(), fields, linked_trace)
         } else {
-            Context::with_name_only(name)
+            Context::with_tags_only(tags)
         };
         let context = add_to_context(context);
         let deadline = start_deadline.map(Deadline::after);
@@ -366,6 +403,8 @@ impl<M> TaskBuilder<'_, M> {
             location,
             label,
             priority,
+            weight: weight.max(1),
+            group: if is_grouped { UNRESOLVED } else { UNGROUPED },
             key,
             deadline,
             context,

@@ -139,6 +139,12 @@ impl<Id: Copy + Ord, T> SortedQueue<Id, T> {
         Some(item)
     }
 
+    /// In no particular order.
+    pub fn ids(&self) -> impl Iterator<Item = Id> {
+        let in_order = self.buffer().iter().filter(|(_, item)| item.is_some()).map(|(id, _)| *id);
+        in_order.chain(self.late.keys().copied())
+    }
+
     /// The id that has `skip` lower ones.
     pub fn nth_id(&self, skip: usize) -> Option<Id> {
         let in_order = self.buffer().iter().filter(|(_, item)| item.is_some()).map(|(id, _)| *id);

@@ -1,6 +1,7 @@
 //! The admission rules, as pure functions of the pool's load and settings.
 
 use crate::config::{PoolConfig, RejectionPolicy};
+use crate::groups::GroupLoad;
 use crate::stats::{AppliedPolicy, PoolState, RejectReason};
 use crate::time::TimeLimit;
 
@@ -31,6 +32,8 @@ pub(super) struct Load {
     pub queued: usize,
     /// If the task's key is in use, how many tasks wait for it.
     pub behind_key: Option<usize>,
+    /// The task's group, if the pool is sharing.
+    pub group: Option<GroupLoad>,
     /// A thread for this task has failed to start.
     pub spawn_failed: bool,
     /// Expired tasks whose closures are yet to be dropped.
@@ -55,13 +58,21 @@ pub(super) fn find_room(load: Load, config: &PoolConfig) -> Room {
     {
         return Room::None(RejectReason::KeyLimit);
     }
-    let could_start = load.behind_key.is_none() && load.state == PoolState::Running;
-    let has_idle_worker = could_start && load.has_idle_worker;
-    let fits = has_idle_worker || load.queued < config.queue_limit();
+    let could_start = load.behind_key.is_none()
+        && load.state == PoolState::Running
+        && !load.group.is_some_and(GroupLoad::is_at_cap);
+    let has_idle_worker =
+        could_start && load.has_idle_worker && load.group.is_none_or(GroupLoad::can_start_another);
+    let free_space = config.queue_limit().saturating_sub(load.queued);
+    let fits =
+        has_idle_worker || load.group.map_or(free_space > 0, |group| group.may_queue(free_space));
+    // Other groups hold every thread that there is so far.
+    let is_crowded_out =
+        load.group.is_some_and(|group| group.has_rivals && group.running + group.ready == 0);
     let can_grow = could_start && load.threads.max(load.in_progress) < load.limit;
     let wants_thread = load.threads < config.core_threads.max(1)
         || !fits
-        || (config.eager_growth && !has_idle_worker);
+        || ((config.eager_growth || is_crowded_out) && !has_idle_worker);
 
     if can_grow && wants_thread && !load.spawn_failed {
         Room::NewThread
@@ -69,6 +80,8 @@ pub(super) fn find_room(load: Load, config: &PoolConfig) -> Room {
         Room::None(RejectReason::SpawnFailed)
     } else if fits {
         Room::Queue
+    } else if load.group.is_some_and(|group| group.backlog > 0 || group.is_at_cap()) {
+        Room::None(RejectReason::GroupLimit)
     } else {
         Room::None(RejectReason::Saturated)
     }
@@ -155,6 +168,7 @@ mod tests {
                     has_idle_worker: ready < idle,
                     queued: ready.saturating_sub(idle) + held,
                     behind_key,
+                    group: None,
                     spawn_failed: false,
                     expired: 0,
                 };

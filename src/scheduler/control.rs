@@ -124,11 +124,13 @@ impl Scheduler {
         }
         let has_failed =
             state.is_spawn_failing || state.background.iter().any(|it| it.has_failed());
+        let has_idle_groups =
+            pool.state.backlog.groups().is_some_and(|it| it.has_idle_to_forget(pool.now));
         drop(pool);
         dispose(exited);
         stuck.into_iter().for_each(|task| events::stuck(self.name(), task));
         self.log_summaries(false);
-        has_failed
+        has_failed || has_idle_groups
     }
 
     /// This may run the user's thread factory.

@@ -16,7 +16,7 @@ use super::slots::Role;
 use super::waits::{DEADLOCKED, Need, Wait};
 use crate::stats::RejectReason;
 use crate::sync::thread::ThreadId;
-use crate::task::TaskId;
+use crate::task::{GroupIndex, Job, TaskId};
 use crate::wait::Latch;
 
 /// Pools are numbered by their position in the list that is examined.
@@ -28,6 +28,8 @@ enum Node {
     AnyWorker(usize),
     /// Any task that has another behind it on its key.
     AnyKeyHolder(usize),
+    /// Any running task of a group that may start no more.
+    AnyOfGroup(usize, GroupIndex),
 }
 
 /// Of the waits in a cycle, the deepest and then the latest gets the error.
@@ -48,7 +50,7 @@ pub(crate) fn break_deadlocks(pools: &[Arc<Scheduler>]) {
     let views: Vec<_> =
         locked.iter().enumerate().map(|(index, pool)| View::new(index, pool)).collect();
     for view in &views {
-        view.add_groups(&mut graph);
+        view.add_choices(&mut graph);
         waits.extend(view.pool.state.waits.iter().map(|wait| (view, wait)));
     }
     waits.sort_by_key(|(_, wait)| wait.since);
@@ -73,10 +75,10 @@ pub(super) fn waits_for_itself(pool: &Locked<'_>, wait: &Wait) -> bool {
         Need::Room(blocked) => state
             .submitters
             .job(blocked.ticket)
-            .filter(|task| state.find_room(task.key, false) == Room::None(RejectReason::KeyLimit))
+            .filter(|task| state.find_room(task, false) == Room::None(RejectReason::KeyLimit))
             .and_then(|task| state.backlog.keys().holder(task.key?)),
     };
-    let own_task = wait.slot.and_then(|slot| state.slots.task_in(slot));
+    let own_task = wait.slot.and_then(|slot| state.slots.at(slot).task());
     own_task.is_some_and(|task| Some(task.id) == holder)
 }
 
@@ -94,12 +96,17 @@ impl<'a> View<'a> {
         Self { index, pool, running: running.collect() }
     }
 
-    fn add_groups(&self, graph: &mut Graph) {
+    fn add_choices(&self, graph: &mut Graph) {
         let state = &*self.pool.state;
         let workers = state.slots.iter().filter(|slot| match slot.role() {
             // With every turn in use, nothing starts until one of those tasks goes on.
             _ if state.free_turns() == 0 => slot.has_turn(),
-            Role::Worker => true,
+            // An idle worker is no help if it has nothing that it may start.
+            Role::Worker => {
+                slot.task().is_some()
+                    || state.backlog.groups().is_none()
+                    || state.backlog.startable() > 0
+            }
             // A spare with no task takes none from the queue.
             Role::Spare => slot.task().is_some(),
             Role::Caller => false,
@@ -111,26 +118,38 @@ impl<'a> View<'a> {
         graph.set(Node::AnyWorker(self.index), threads.chain(newcomer).collect());
         let holders = state.backlog.keys().awaited_holders().map(|holder| self.runner_of(holder));
         graph.set(Node::AnyKeyHolder(self.index), holders.collect());
+        for (charge, slot) in state.slots.iter().filter_map(|slot| Some((slot.charge?, slot))) {
+            let thread = slot.thread.as_ref().map_or(Node::Free, |it| Node::Thread(it.id()));
+            graph.0.entry(Node::AnyOfGroup(self.index, charge.group)).or_default().push(thread);
+        }
     }
 
     /// The wait can end if any of these goes on.
     fn blockers(&self, wait: &Wait) -> Vec<Node> {
         let state = &*self.pool.state;
-        let key = match &*wait.need {
+        let job = match &*wait.need {
             _ if wait.is_ending() => return vec![Node::Free],
             Need::Task(id, _) => {
                 let next = state.backlog.ahead_of(*id).map_or(*id, |(_, holder)| holder);
-                let gets_spare = state.backlog.is_ready(next)
+                let gets_spare = state.backlog.ready(next).is_some()
                     && state.free_turns() > 0
                     && may_lend(self.pool, wait);
                 return vec![if gets_spare { Node::Free } else { self.runner_of(next) }];
             }
-            Need::Room(blocked) => state.submitters.job(blocked.ticket).and_then(|job| job.key),
+            Need::Room(blocked) => state.submitters.job(blocked.ticket),
         };
-        let holder = key.and_then(|key| state.backlog.keys().holder(key));
-        match (state.find_room(key, state.is_spawn_failing), holder.map(|id| self.runner_of(id))) {
+        let Some(job) = job else { return vec![Node::Free] };
+        let holder = job.key.and_then(|key| state.backlog.keys().holder(key));
+        match (state.find_room(job, state.is_spawn_failing), holder.map(|id| self.runner_of(id))) {
             (Room::None(RejectReason::KeyLimit), Some(holder)) => vec![holder],
             _ if state.is_paused() || state.is_cleanup_behind() => vec![Node::Free],
+            // Only the group's own tasks are queued, so nothing but their start can make room.
+            (_, None)
+                if let Some(group) =
+                    self.capped(state.group_of(job)).filter(|_| self.is_alone_in_queue(job)) =>
+            {
+                vec![group]
+            }
             // The queue holds only tasks behind keys, so an idle worker is no help.
             (_, Some(holder)) if state.backlog.held_len() >= state.config.queue_limit() => {
                 let others =
@@ -146,11 +165,26 @@ impl<'a> View<'a> {
         match self.running.get(&id) {
             Some(&thread) => Node::Thread(thread),
             // Whoever resumes a paused pool is not waiting for it.
-            None if self.pool.state.backlog.is_ready(id) && !self.pool.state.is_paused() => {
-                Node::AnyWorker(self.index)
+            None if let Some(job) = self.pool.state.backlog.ready(id)
+                && !self.pool.state.is_paused() =>
+            {
+                self.capped(Some(job.group)).unwrap_or(Node::AnyWorker(self.index))
             }
             None => Node::Free,
         }
+    }
+
+    /// If the group runs all that it may, the node for those tasks.
+    fn capped(&self, group: Option<GroupIndex>) -> Option<Node> {
+        let is_at_cap = self.pool.state.backlog.groups()?.load(group).is_at_cap();
+        group.filter(|_| is_at_cap).map(|group| Node::AnyOfGroup(self.index, group))
+    }
+
+    fn is_alone_in_queue(&self, job: &Job) -> bool {
+        let (state, backlog) = (&*self.pool.state, &self.pool.state.backlog);
+        backlog
+            .groups()
+            .is_some_and(|groups| groups.load(state.group_of(job)).backlog == backlog.len())
     }
 }
 

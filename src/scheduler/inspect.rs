@@ -9,11 +9,16 @@ use super::locked::Locked;
 use super::shared::Scheduler;
 use super::slots::{Role, Running, Slot, Startup};
 use crate::config::PoolConfig;
+use crate::groups::Groups;
 use crate::stats::{
-    Durations, PoolState, RunningTask, Sample, Saturation, Snapshot, Stats, TaskTotals, Timings,
+    Durations, GroupStats, PoolState, RunningTask, Sample, Saturation, Snapshot, Stats, TaskTotals,
+    Timings,
 };
 use crate::sync::MutexGuard;
 use crate::task::Priority;
+use crate::time::now;
+
+const MAX_LISTED_GROUPS: usize = 10;
 
 impl Scheduler {
     pub fn config(&self) -> PoolConfig {
@@ -62,6 +67,18 @@ impl Scheduler {
     /// Oldest first.
     pub fn running_tasks(&self) -> Vec<RunningTask> {
         running_tasks(self, &self.lock())
+    }
+
+    /// The heaviest, most first.
+    pub fn groups(&self) -> Vec<GroupStats> {
+        let (state, now) = (self.lock_state(), now());
+        let running = state.slots.iter().filter_map(|slot| {
+            Some((slot.charge?.group, now.saturating_sub(slot.task()?.started)))
+        });
+        let groups = state.backlog.groups();
+        groups.map_or_else(Vec::new, |groups| {
+            groups.heaviest(MAX_LISTED_GROUPS, running, &self.names, now)
+        })
     }
 
     /// Oldest first.
@@ -178,6 +195,7 @@ fn stats(pool: &Locked<'_>, timings: Timings) -> Stats {
         queued_high: backlog.queued_at(Priority::High, idle),
         queued_low: backlog.queued_at(Priority::Low, idle),
         queued_behind_key: backlog.held_len(),
+        active_groups: backlog.groups().map_or(0, Groups::with_work),
         active_keys: backlog.keys().len(),
         blocked_submitters: state.submitters.len(),
         stuck: visible_tasks(pool).filter(|(_, task)| is_stuck(pool, task)).count(),

@@ -5,8 +5,10 @@ use super::effects::NewThread;
 use super::inbox::PushRules;
 use super::lending;
 use super::locked::Locked;
+use super::sharing;
 use super::slots::Role;
 use super::timers::{Duty, Timer, Wake};
+use crate::groups::GroupId;
 use crate::stats::{AppliedPolicy, PoolState, RejectReason};
 use crate::task::JoinErrorKind;
 
@@ -38,6 +40,7 @@ pub(super) fn restore_invariants(pool: &mut Locked<'_>) {
 /// Serves all who were here first, so that the next decision sees the true state.
 #[inline]
 pub(super) fn serve_waiting(pool: &mut Locked<'_>) {
+    sharing::refresh(&mut pool.state, pool.now);
     while let Some(timer) = pool.state.timers.pop_due(pool.now) {
         expire(pool, timer);
     }
@@ -63,7 +66,7 @@ fn expire(pool: &mut Locked<'_>, timer: Timer) {
             if !pool.drop_queued(id, JoinErrorKind::Expired)
                 && let Some(slot) = pool.state.slots.assigned_to(id)
             {
-                pool.state.requeue_assigned(slot);
+                sharing::requeue_assigned(&mut pool.state, slot, pool.now);
                 pool.drop_queued(id, JoinErrorKind::Expired);
             }
         }
@@ -71,22 +74,29 @@ fn expire(pool: &mut Locked<'_>, timer: Timer) {
 }
 
 fn admit_submitters(pool: &mut Locked<'_>) {
+    if pool.state.queued() < pool.state.config.queue_limit() || pool.state.idle_workers() > 0 {
+        pool.state.submitters.retry_groups();
+    }
     loop {
         let state = &mut *pool.state;
         let (queued, capacity) = (state.queued(), state.config.queue_limit());
         let has_space = queued < capacity && !state.is_cleanup_behind();
-        let Some((ticket, key)) = state.submitters.next_to_try(has_space) else { return };
+        let Some((ticket, job)) = state.submitters.next_to_try(has_space) else { return };
+        let (key, group) = (job.key, GroupId::of(job, state.config.fair_sharing));
         // A thread is spawned after its task is accepted, so failed spawns must not swell the queue.
-        match state.find_room(key, state.is_spawn_failing && queued > capacity) {
-            Room::Queue => _ = pool.accept_blocked(ticket, Locked::enqueue),
+        match state.find_room(job, state.is_spawn_failing && queued > capacity) {
+            Room::Queue => _ = pool.accept_blocked(ticket, sharing::enqueue),
             Room::NewThread => {
                 pool.add_thread(Role::Worker);
-                pool.accept_blocked(ticket, Locked::enqueue);
+                pool.accept_blocked(ticket, sharing::enqueue);
             }
             Room::None(reason @ RejectReason::ShutDown) => {
                 let Some(submitter) = state.remove_submitter(ticket) else { return };
                 let refusal = state.refuse(submitter.job, AppliedPolicy::Abort, reason);
                 pool.effects.wakeups.add(submitter.reply.fill(Err(refusal)));
+            }
+            Room::None(RejectReason::GroupLimit) => {
+                state.submitters.step_aside_for_group(ticket, group)
             }
             // A task behind its key needs space in the queue, where the next may need only an idle worker.
             Room::None(reason) if key.is_some_and(|key| state.backlog.keys_mut().watch(key)) => {
@@ -105,7 +115,7 @@ fn add_missing_workers(pool: &mut Locked<'_>) {
             state.has_lost_worker && state.queued() > state.config.queue_limit();
         let grows = state.config.eager_growth || state.has_lost_worker;
         let wanted = if grows { state.limit() } else { state.config.core_threads.max(1) };
-        let could_start = state.backlog.ready_len().min(state.free_turns());
+        let could_start = state.backlog.startable().min(state.free_turns());
         if state.slots.counts().workers >= wanted
             || state.is_spawn_failing
             || could_start <= state.idle_workers()
@@ -150,12 +160,15 @@ fn open_fast_paths(pool: &mut Locked<'_>) {
     let state = &mut *pool.state;
     let (counts, idle_workers, config) =
         (state.slots.counts(), state.idle_workers(), &state.config);
+    let is_sharing = state.backlog.groups().is_some();
     state.needs_slow_path = state.is_paused()
+        || is_sharing
         || state.is_over_limit()
         || state.submitters.depend_on_completions()
         || state.waits.depend_on_completions();
 
     let is_open = state.lifecycle == PoolState::Running
+        && !is_sharing
         && !state.submitters.has_line()
         && !state.is_cleanup_behind();
     let mut limits = Limits::default();
@@ -168,7 +181,7 @@ fn open_fast_paths(pool: &mut Locked<'_>) {
     }
     let timer_wakes_at = state.background[Duty::Timers as usize].wakes_at();
     let is_at_max = state.lifecycle == PoolState::Running && counts.workers >= state.limit();
-    let when_full = (is_at_max && config.queue_limit() > 0)
+    let when_full = (is_at_max && !is_sharing && config.queue_limit() > 0)
         .then(|| (config.rejection_policy, config.queue_limit()));
     let rules =
         PushRules { limits, when_full, start_deadline: config.start_deadline, timer_wakes_at };

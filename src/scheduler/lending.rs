@@ -1,9 +1,11 @@
 //! A worker that waits on its own pool lends its turn to a spare thread, and later takes one back.
 
 use super::current::MAX_DEPTH;
-use super::locked::Locked;
-use super::slots::Role;
+use super::locked::{Locked, State};
+use super::sharing;
+use super::slots::{Role, Slot};
 use super::waits::{Need, RESUMED, Wait, WaitId};
+use crate::groups::{GroupLoad, Groups};
 use crate::task::{Job, TaskId};
 
 /// Taking the oldest task unfolds a recursive job breadth first, with a thread for each task that
@@ -35,8 +37,12 @@ pub(super) fn lend_turns(pool: &mut Locked<'_>) {
     if is_every_worker_waiting(pool) && !pool.state.waits.iter().any(is_own_and_ending) {
         let for_outsider =
             pool.state.waits.of_outsiders().into_iter().find_map(|id| task_for_join(pool, id));
-        let loan = for_outsider.or_else(|| task_to_make_room(pool));
+        let loan = for_outsider.or_else(|| task_to_make_room(pool, |_, _| true));
         loan.into_iter().for_each(|loan| start_on_spare(pool, loan));
+    } else if pool.state.backlog.groups().is_some() {
+        while let Some(loan) = task_for_stalled_group(pool) {
+            start_on_spare(pool, loan);
+        }
     }
 }
 
@@ -62,35 +68,63 @@ fn task_for_join(pool: &mut Locked<'_>, wait_id: WaitId) -> Option<Loan> {
         state.backlog.keys_mut().watch(key);
         id = holder;
     }
-    if !state.backlog.is_ready(id) {
-        return None;
-    }
+    let group = state.backlog.ready(id)?.group;
+    let is_capped =
+        state.backlog.groups().is_some_and(|groups| groups.load(Some(group)).has_capped());
     // An idle worker is about to take it, or all turns are in use. Either could change at any step.
-    if state.backlog.ready_len() <= state.idle_workers() || state.free_turns() == 0 {
+    if (state.backlog.startable() <= state.idle_workers() && !is_capped) || state.free_turns() == 0
+    {
         state.waits.review_again(wait_id);
         return None;
     }
     Some(Loan { id, job: state.backlog.take_ready(id)?, lender_depth })
 }
 
-/// Takes the next queued task, or else a blocked submitter's own.
-fn task_to_make_room(pool: &mut Locked<'_>) -> Option<Loan> {
+/// A group that runs all that it may makes no room either, if each of those tasks waits on the pool.
+fn task_for_stalled_group(pool: &mut Locked<'_>) -> Option<Loan> {
+    let is_stalled = |state: &State, job: &Job| {
+        let group = state.group_of(job);
+        let is_own = |slot: &Slot| slot.charge.map(|charge| charge.group) == group;
+        let is_ending = |wait: &Wait| {
+            wait.is_ending() && wait.slot.is_some_and(|slot| is_own(state.slots.at(slot)))
+        };
+        state.backlog.groups().is_some_and(|groups| groups.load(group).is_at_cap())
+            && !state.slots.iter().any(|slot| is_own(slot) && slot.has_turn())
+            && !state.waits.iter().any(is_ending)
+    };
+    (pool.state.free_turns() > 0).then(|| task_to_make_room(pool, is_stalled))?
+}
+
+/// Takes the next queued task, or else a blocked submitter's own, for a submitter whose task `is_due`.
+fn task_to_make_room(pool: &mut Locked<'_>, is_due: impl Fn(&State, &Job) -> bool) -> Option<Loan> {
     let state = &*pool.state;
-    let has_ready = state.backlog.ready_len() > 0;
     let lenders = state.waits.iter().filter(|wait| may_lend(pool, wait)).filter_map(|wait| {
         let Need::Room(blocked) = &*wait.need else { return None };
-        let key = state.submitters.job(blocked.ticket)?.key;
-        let could_start = key.is_none_or(|key| state.backlog.keys().holder(key).is_none());
-        (has_ready || could_start).then_some((could_start, wait.depth, blocked.ticket))
+        let job = state.submitters.job(blocked.ticket).filter(|job| is_due(state, job))?;
+        let could_start = job.key.is_none_or(|key| state.backlog.keys().holder(key).is_none());
+        // A task of the same group makes room for it, even past the group's cap.
+        let load = |groups: &Groups| groups.load(state.group_of(job));
+        let within = state
+            .group_of(job)
+            .filter(|_| state.backlog.groups().map(load).is_some_and(|it| it.ready > 0));
+        let is_capped = state.backlog.groups().map(load).is_some_and(GroupLoad::is_at_cap);
+        let has_ready = within.is_some() || (state.backlog.startable() > 0 && !is_capped);
+        (has_ready || could_start).then_some((
+            could_start,
+            wait.depth,
+            blocked.ticket,
+            has_ready,
+            within,
+        ))
     });
     // One whose own task could start is preferred, then the deepest, then the latest.
-    let (could_start, lender_depth, ticket) = lenders.max()?;
+    let (could_start, lender_depth, ticket, has_ready, within) = lenders.max()?;
     let goes_depth_first = could_start && busy_spares(pool) >= MAX_SPARES_FOR_OLDEST;
     let (id, job) = if has_ready && !goes_depth_first {
         let mut job = None;
-        pool.state.backlog.pop_into(&mut job).zip(job)?
+        pool.state.backlog.take_next(within, &mut job).zip(job)?
     } else {
-        let id = pool.accept_blocked(ticket, Locked::enqueue)?;
+        let id = pool.accept_blocked(ticket, sharing::enqueue)?;
         (id, pool.state.backlog.take_ready(id)?)
     };
     Some(Loan { id, job, lender_depth })
@@ -112,5 +146,5 @@ fn start_on_spare(pool: &mut Locked<'_>, Loan { id, job, lender_depth }: Loan) {
         None => pool.add_thread(Role::Spare),
     };
     pool.state.slots.get(slot).depth = depth;
-    pool.state.slots.assign(slot, id, job, pool.now);
+    sharing::assign(&mut pool.state, slot, id, job, pool.now);
 }

@@ -12,10 +12,11 @@ use super::submitters::{Refusal, RefusalCause, Submitter, Submitters, Ticket};
 use super::timers::{BackgroundThread, Duty, Timer, Timers};
 use super::waits::Waits;
 use crate::config::PoolConfig;
+use crate::groups::GroupId;
 use crate::stats::{AppliedPolicy, PoolState, RejectReason, Window};
 use crate::sync::MutexGuard;
 use crate::sync::thread::JoinHandle;
-use crate::task::{Job, JoinErrorKind, Key, TaskId};
+use crate::task::{GroupIndex, Job, JoinErrorKind, TaskId};
 use crate::wait::Latch;
 
 /// What the state's lock guards: all that workers need to end one task and start the next.
@@ -121,7 +122,7 @@ impl State {
 
     #[inline]
     pub fn can_start_task(&self) -> bool {
-        self.backlog.ready_levels() != 0 && !self.is_paused() && self.free_turns() > 0
+        self.backlog.startable() > 0 && !self.is_paused() && self.free_turns() > 0
     }
 
     #[inline]
@@ -129,19 +130,25 @@ impl State {
         self.backlog.queued(self.idle_workers())
     }
 
-    pub fn find_room(&self, key: Option<Key>, spawn_failed: bool) -> Room {
+    pub fn find_room(&self, job: &Job, spawn_failed: bool) -> Room {
         let load = Load {
             state: self.lifecycle,
             threads: self.slots.counts().workers,
             in_progress: self.slots.counts().in_progress,
             limit: self.limit(),
-            has_idle_worker: self.backlog.ready_len() < self.idle_workers(),
+            has_idle_worker: self.backlog.startable() < self.idle_workers(),
             queued: self.queued(),
-            behind_key: key.and_then(|key| self.backlog.keys().waiting_for(key)),
+            group: self.backlog.groups().map(|groups| groups.load(self.group_of(job))),
+            behind_key: job.key.and_then(|key| self.backlog.keys().waiting_for(key)),
             spawn_failed,
             expired: self.expired.len(),
         };
         admission::find_room(load, &self.config)
+    }
+
+    /// The group of a task that is not yet accepted, if the pool is sharing and knows that group.
+    pub fn group_of(&self, job: &Job) -> Option<GroupIndex> {
+        self.backlog.groups()?.find(GroupId::of(job, self.config.fair_sharing))
     }
 
     /// Whether a task that is late already can be accepted, only to expire.
@@ -186,14 +193,6 @@ impl State {
         }
     }
 
-    /// Moves a slot's assigned task to the backlog, where its id keeps its place in line.
-    pub fn requeue_assigned(&mut self, slot: SlotIndex) {
-        if let Some((id, job)) = self.slots.unassign(slot) {
-            self.backlog.insert(id, job);
-            self.waits.review_all_joins();
-        }
-    }
-
     pub fn remove_submitter(&mut self, ticket: Ticket) -> Option<Submitter> {
         let submitter = self.submitters.remove(ticket)?;
         self.timers.remove(submitter.job.deadline, Timer::Submitter(ticket));
@@ -228,7 +227,7 @@ pub(super) struct Locked<'a> {
 }
 
 impl Locked<'_> {
-    /// Accepts a task into the backlog.
+    /// Accepts a task into the backlog. Its group has been looked up.
     pub fn enqueue(&mut self, job: Job) -> TaskId {
         let id = self.inbox.accept(self.now);
         self.state.timers.add(job.deadline, Timer::Task(id));
@@ -248,7 +247,7 @@ impl Locked<'_> {
         ticket: Ticket,
         accept: impl FnOnce(&mut Self, Job) -> TaskId,
     ) -> Option<TaskId> {
-        let Submitter { job, reason, reply } = self.state.remove_submitter(ticket)?;
+        let Submitter { job, reason, reply, .. } = self.state.remove_submitter(ticket)?;
         self.state.counters.count_rejected(job.label, AppliedPolicy::Block, reason);
         let id = accept(self, job);
         self.effects.wakeups.add(reply.fill(Ok(id)));

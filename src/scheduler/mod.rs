@@ -22,6 +22,7 @@ mod waits;
 mod invariants;
 mod lending;
 mod locked;
+mod sharing;
 
 // The pool, and what threads do with it.
 mod background;

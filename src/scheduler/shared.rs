@@ -15,6 +15,7 @@ use super::hooks::Hooks;
 use super::inbox::{Inbox, Signals};
 use super::invariants::restore_invariants;
 use super::locked::{Locked, State};
+use super::sharing;
 use super::slots::{Role, SlotIndex};
 use crate::config::PoolConfig;
 use crate::os::ThreadSettings;
@@ -86,7 +87,7 @@ impl Scheduler {
         location: &'static Location<'static>,
         context: Option<&Context>,
     ) -> TaskInfo {
-        let name = context.and_then(|context| context.name.as_ref());
+        let name = context.and_then(Context::name);
         TaskInfo {
             pool: self.name.clone(),
             name: name.or(self.names.name(label)).cloned(),
@@ -125,7 +126,8 @@ impl Scheduler {
     /// Gives up a slot, and keeps the timings that were still in it.
     pub(super) fn vacate(&self, pool: &mut Locked<'_>, slot: SlotIndex) {
         let state = &mut *pool.state;
-        state.requeue_assigned(slot);
+        sharing::requeue_assigned(state, slot, pool.now);
+        sharing::settle(state, slot, true, pool.now);
         let mut slot = state.slots.remove(slot);
         if let Some(key) = slot.task().and_then(|task| task.key) {
             state.backlog.release_key(key);

@@ -8,6 +8,7 @@ use slab::Slab;
 
 use super::counters::TaskTiming;
 use super::idle::Sleeper;
+use crate::groups::Charge;
 use crate::sync::thread::{self, Thread};
 use crate::task::{Details, Job, Key, Label, TaskId};
 
@@ -39,6 +40,8 @@ pub(super) struct Slot {
     task: Option<Running>,
     /// Finished tasks that are yet to be added to the histograms.
     pub timings: Vec<TaskTiming>,
+    /// What the task's group has been charged for it, while the pool shares.
+    pub charge: Option<Charge>,
     /// The closure of `task`, until the thread picks it up.
     assigned: Option<Job>,
     /// How many untimed waits on this pool the thread is in. They nest only through user code.
@@ -163,8 +166,8 @@ impl Slots {
         &mut self.slots[index]
     }
 
-    pub fn task_in(&self, index: SlotIndex) -> Option<&Running> {
-        self.slots[index].task()
+    pub fn at(&self, index: SlotIndex) -> &Slot {
+        &self.slots[index]
     }
 
     /// The slot, if it still belongs to the thread with this number.
@@ -201,8 +204,18 @@ impl Slots {
     fn insert(&mut self, role: Role, number: u64) -> SlotIndex {
         let (timings, startup) = (Vec::new(), Startup::Pending);
         let (task, assigned, thread) = (None, None, None);
-        let slot =
-            Slot { task, timings, assigned, waits: 0, role, depth: 0, startup, number, thread };
+        let slot = Slot {
+            task,
+            charge: None,
+            timings,
+            assigned,
+            waits: 0,
+            role,
+            depth: 0,
+            startup,
+            number,
+            thread,
+        };
         self.counts.replace(Counts::default(), slot.counts());
         self.slots.insert(slot)
     }

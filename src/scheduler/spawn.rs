@@ -13,6 +13,7 @@ use super::hooks::{Hooks, WorkerThread};
 use super::invariants::check_terminated;
 use super::locked::Locked;
 use super::shared::Scheduler;
+use super::sharing;
 use super::slots::{Role, SlotIndex, Startup};
 use super::timers::{BackgroundThread, Duty, Timer};
 use super::worker::Worker;
@@ -105,7 +106,8 @@ fn confirm(pool: &mut Locked<'_>, slot: SlotIndex) {
 /// Undoes the acceptance of a task that the stats have not yet shown.
 fn revoke_first_task(pool: &mut Locked<'_>, slot: SlotIndex) -> Option<Job> {
     let is_provisional = pool.state.slots.get(slot).is_provisional();
-    let (id, job) = is_provisional.then(|| pool.state.slots.unassign(slot))??;
+    let (id, job) =
+        is_provisional.then(|| sharing::unassign(&mut pool.state, slot, pool.now))??;
     pool.inbox.revoke();
     pool.state.timers.remove(job.deadline, Timer::Task(id));
     job.key.inspect(|&key| pool.state.backlog.release_key(key));

@@ -14,12 +14,13 @@ use super::invariants::serve_waiting;
 use super::locked::Locked;
 use super::run::run_on_submitter;
 use super::shared::Scheduler;
+use super::sharing;
 use super::slots::{Role, SlotIndex};
 use super::spawn::spawn_worker;
 use super::submitters::{BlockedSubmit, Refusal};
 use super::timers::Timer;
 use crate::stats::{AppliedPolicy, RejectReason, Saturation};
-use crate::task::{Deadline, Job, JoinErrorKind, TaskId};
+use crate::task::{Deadline, Job, JoinErrorKind, TaskId, UNGROUPED};
 use crate::time::{now, timestamp};
 use crate::wait::{SpinFor, pause, spin_until};
 
@@ -62,7 +63,7 @@ pub(crate) fn try_push(scheduler: &Scheduler, job: Job) -> Result<TaskId, Job> {
     let (now, signals) = (timestamp(), &scheduler.signals);
     let mut inbox = scheduler.lock_inbox();
     job.deadline = job.deadline.or_else(|| inbox.default_deadline());
-    if !inbox.is_open_to(job.key.is_some(), job.deadline, now, signals) {
+    if job.group != UNGROUPED || !inbox.is_open_to(job.key.is_some(), job.deadline, now, signals) {
         drop(inbox);
         return Err(ManuallyDrop::into_inner(job));
     }
@@ -130,10 +131,11 @@ fn spin_for_room(scheduler: &Scheduler, job: &Job, mode: WaitMode) -> bool {
     let Some((policy, capacity)) = scheduler.lock_inbox().when_full(now()) else { return false };
     let blocks = mode != WaitMode::Async && policy_for(mode, policy) == AppliedPolicy::Block;
     let enough = scheduler.signals.dequeued() + capacity.div_ceil(4).min(256) as u64;
-    // The inbox turns away a task with a key or a deadline for other reasons too.
+    // The inbox turns away a task with a key, a deadline or a group for other reasons too.
     blocks
         && job.key.is_none()
         && job.deadline.is_none()
+        && job.group == UNGROUPED
         && spin_until(SpinFor::Room, || {
             pause(ROOM_POLL_NANOS);
             scheduler.signals.dequeued() >= enough
@@ -147,7 +149,8 @@ fn decide(
     attempt: &mut Attempt,
 ) -> Decision {
     job.deadline = job.deadline.or_else(|| pool.state.config.start_deadline.map(Deadline::after));
-    let room = pool.state.find_room(job.key, attempt.spawn_error.is_some());
+    sharing::enter_group(&mut pool.state, &mut job, pool.now);
+    let room = pool.state.find_room(&job, attempt.spawn_error.is_some());
     let is_late = job.deadline.is_some_and(|deadline| deadline.moment() <= pool.now)
         && pool.state.can_take_expired();
     match room {
@@ -159,7 +162,7 @@ fn decide(
             let (id, thread) = (pool.inbox.accept(pool.now), pool.reserve_thread(Role::Worker));
             job.key.inspect(|&key| pool.state.backlog.hold_key(key, id));
             pool.state.timers.add(job.deadline, Timer::Task(id));
-            pool.state.slots.assign(thread.slot, id, job, pool.now);
+            sharing::assign(&mut pool.state, thread.slot, id, job, pool.now);
             Decision::Spawn(id, thread)
         }
     }
@@ -172,7 +175,7 @@ fn decide_without_room(
     reason: RejectReason,
     attempt: &mut Attempt,
 ) -> Decision {
-    if reason == RejectReason::Saturated {
+    if matches!(reason, RejectReason::Saturated | RejectReason::GroupLimit) {
         note_saturation(scheduler, pool, attempt);
     }
     let state = &mut *pool.state;
@@ -218,7 +221,7 @@ fn decide_without_room(
 
 fn victim(pool: &Locked<'_>, job: &Job, reason: RejectReason) -> Option<TaskId> {
     let of_key = job.key.filter(|_| reason == RejectReason::KeyLimit);
-    pool.state.backlog.victim(job.priority, of_key, pool.state.idle_workers())
+    pool.state.backlog.victim(job, of_key, pool.state.idle_workers())
 }
 
 /// Running here must not break key order, overflow the stack, or start a task on a paused pool's worker.

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use crate::config::QueueCapacity;
+use crate::groups::GroupId;
 use crate::stats::RejectReason;
 use crate::task::{Job, Key, TaskId};
 use crate::wait::Handoff;
@@ -48,6 +49,8 @@ pub(super) struct Submitter {
     /// Why it had to wait.
     pub reason: RejectReason,
     pub reply: Reply,
+    /// Where it is in `by_group`.
+    full_group: Option<GroupId>,
 }
 
 /// Only the first submitter of each key is tried. One whose key is in use steps aside until the key
@@ -60,6 +63,8 @@ pub(super) struct Submitters {
     in_line: BTreeSet<Ticket>,
     /// Those that have stepped aside, and would also get in if space came free in the queue.
     awaiting_space: BTreeSet<Ticket>,
+    /// Those that have stepped aside because their group has its share of the queue.
+    by_group: FxHashMap<GroupId, BTreeSet<Ticket>>,
     last_ticket: Ticket,
 }
 
@@ -78,7 +83,7 @@ impl Submitters {
     /// Any completion might let someone in.
     #[inline]
     pub fn depend_on_completions(&self) -> bool {
-        self.has_line() || !self.awaiting_space.is_empty()
+        self.has_line() || !self.awaiting_space.is_empty() || !self.by_group.is_empty()
     }
 
     pub fn job(&self, ticket: Ticket) -> Option<&Job> {
@@ -95,11 +100,12 @@ impl Submitters {
             line.insert(ticket);
         }
         self.in_line.extend(is_first.then_some(ticket));
-        self.all.insert(ticket, Submitter { job, reason, reply: reply.clone() });
+        self.all.insert(ticket, Submitter { job, reason, reply: reply.clone(), full_group: None });
         BlockedSubmit { ticket, reply }
     }
 
     pub fn remove(&mut self, ticket: Ticket) -> Option<Submitter> {
+        self.leave_group(ticket);
         let submitter = self.all.remove(&ticket)?;
         self.in_line.remove(&ticket);
         self.awaiting_space.remove(&ticket);
@@ -115,19 +121,48 @@ impl Submitters {
         Some(submitter)
     }
 
-    /// The longest waiting of those that might get in, and its task's key.
-    pub fn next_to_try(&self, has_space: bool) -> Option<(Ticket, Option<Key>)> {
+    /// The longest waiting of those that might get in.
+    pub fn next_to_try(&self, has_space: bool) -> Option<(Ticket, &Job)> {
         let for_space = self.awaiting_space.first().filter(|_| has_space);
         let &ticket = self.in_line.first().into_iter().chain(for_space).min()?;
-        Some((ticket, self.job(ticket)?.key))
+        Some((ticket, self.job(ticket)?))
     }
 
     pub fn step_aside(&mut self, ticket: Ticket, awaits_space: bool) {
+        self.leave_group(ticket);
         self.in_line.remove(&ticket);
         match awaits_space {
             true => self.awaiting_space.insert(ticket),
             false => self.awaiting_space.remove(&ticket),
         };
+    }
+
+    /// Lets other groups go by until `retry_groups`.
+    pub fn step_aside_for_group(&mut self, ticket: Ticket, group: GroupId) {
+        if self.all.get(&ticket).is_some_and(|submitter| submitter.full_group != Some(group)) {
+            self.leave_group(ticket);
+            self.all.entry(ticket).and_modify(|submitter| submitter.full_group = Some(group));
+            self.by_group.entry(group).or_default().insert(ticket);
+        }
+        self.in_line.remove(&ticket);
+        self.awaiting_space.remove(&ticket);
+    }
+
+    /// Puts the first of each group back in line. Each that gets in brings the next.
+    pub fn retry_groups(&mut self) {
+        self.in_line.extend(self.by_group.values().filter_map(BTreeSet::first));
+    }
+
+    fn leave_group(&mut self, ticket: Ticket) {
+        if let Some(group) = self.all.get_mut(&ticket).and_then(|it| it.full_group.take())
+            && let Some(line) = self.by_group.get_mut(&group)
+        {
+            line.remove(&ticket);
+            match line.first() {
+                Some(&next) => _ = self.in_line.insert(next),
+                None => _ = self.by_group.remove(&group),
+            }
+        }
     }
 
     pub fn retry(&mut self, key: Key) {
@@ -137,5 +172,6 @@ impl Submitters {
     /// For a change of settings or state, which can lift a key's limit without that key moving on.
     pub fn retry_all(&mut self) {
         self.in_line.extend(self.by_key.values().filter_map(BTreeSet::first));
+        self.retry_groups();
     }
 }

@@ -10,6 +10,7 @@ use super::invariants::{restore_invariants, serve_waiting};
 use super::locked::{Locked, State};
 use super::run::run;
 use super::shared::Scheduler;
+use super::sharing;
 use super::slots::{Role, SlotIndex};
 use super::streak::{BATCH, Streak};
 use crate::task::{Job, RESOLVED, TaskId};
@@ -120,6 +121,7 @@ impl<'a> Worker<'a> {
                 task = next;
                 continue;
             }
+            sharing::settle(&mut state, self.slot, true, ended);
             state.slots.clear(self.slot);
             let mut pool = scheduler.lock_rest(state);
             promise
@@ -153,7 +155,7 @@ impl<'a> Worker<'a> {
         if signals.inbox_levels() & !state.backlog.ready_levels() != 0 {
             self.scheduler.lock_inbox().empty_into(&mut state.backlog, &mut state.timers, signals);
             at = timestamp();
-            self.streak.note_refill(state.backlog.ready_len(), state.config.queue_limit(), at);
+            self.streak.note_refill(state.backlog.startable(), state.config.queue_limit(), at);
         }
         if state.timers.next_due().is_some_and(|due| due <= now()) {
             return None;
@@ -194,14 +196,15 @@ impl<'a> Worker<'a> {
                 return self.rest(pool, is_needed.then_some(Step::StandBy));
             }
             self.streak.note_refill(
-                state.backlog.ready_len(),
+                state.backlog.startable(),
                 state.config.queue_limit(),
                 pool.now,
             );
-            id = state.backlog.pop_into(&mut self.job);
+            id = state.backlog.take_next(None, &mut self.job);
         }
         if let (Some(id), Some(job)) = (id, &self.job) {
             current::set_depth(state.slots.get(self.slot).depth);
+            sharing::charge(state, self.slot, job);
             state.start(self.slot, id, job, pool.now);
             return Step::Run(Started {
                 id,

@@ -21,6 +21,8 @@ pub enum RejectReason {
     Saturated,
     /// The task's key has `max_queued_per_key` tasks waiting.
     KeyLimit,
+    /// The task's group has its share of the queue. Other groups can still get in.
+    GroupLimit,
     /// The pool has been shut down.
     ShutDown,
     /// The task needed a thread, and none could be started.
@@ -33,8 +35,15 @@ pub enum RejectReason {
 
 const POLICY_LABELS: [&str; 6] =
     ["abort", "caller_runs", "discard", "discard_oldest", "block", "custom"];
-const REASON_LABELS: [&str; 6] =
-    ["saturated", "key_limit", "shutdown", "spawn_failed", "would_deadlock", "interrupted"];
+const REASON_LABELS: [&str; 7] = [
+    "saturated",
+    "key_limit",
+    "group_limit",
+    "shutdown",
+    "spawn_failed",
+    "would_deadlock",
+    "interrupted",
+];
 
 /// Submissions that met a full or closed pool. Each is counted once, by what became of it.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -80,9 +89,10 @@ impl Rejections {
         self.0[applied as usize].iter().sum()
     }
 
-    /// Only a refusal tells all the reasons apart; a policy fires on a full pool or a full key.
+    /// Only a refusal tells all the reasons apart; a policy fires on a full pool, key or group.
     pub(crate) fn count(&mut self, applied: AppliedPolicy, reason: RejectReason) {
-        let told_apart = applied == AppliedPolicy::Abort || reason == RejectReason::KeyLimit;
+        let told_apart = applied == AppliedPolicy::Abort
+            || matches!(reason, RejectReason::KeyLimit | RejectReason::GroupLimit);
         let reason = if told_apart { reason } else { RejectReason::Saturated };
         self.0[applied as usize][reason as usize] += 1;
     }
@@ -108,7 +118,7 @@ impl Rejections {
     pub(crate) fn by_label(&self) -> impl Iterator<Item = (&'static str, &'static str, u64)> {
         POLICY_LABELS.into_iter().zip(self.0).enumerate().flat_map(|(applied, (policy, counts))| {
             let reasons =
-                if applied == AppliedPolicy::Abort as usize { REASON_LABELS.len() } else { 2 };
+                if applied == AppliedPolicy::Abort as usize { REASON_LABELS.len() } else { 3 };
             REASON_LABELS
                 .into_iter()
                 .zip(counts)

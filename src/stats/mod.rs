@@ -2,6 +2,7 @@
 
 mod counts;
 mod durations;
+mod groups;
 mod histogram;
 mod reload;
 mod running;
@@ -13,6 +14,7 @@ mod window;
 pub(crate) use counts::{AppliedPolicy, Setbacks};
 pub use counts::{Dropped, Failed, RejectReason, Rejections};
 pub use durations::Durations;
+pub use groups::GroupStats;
 pub(crate) use histogram::{BUCKET_BOUNDS, Histogram, Timings};
 pub(crate) use reload::ReloadState;
 pub use running::{RunningTask, Saturation};

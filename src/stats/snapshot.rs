@@ -85,6 +85,8 @@ pub struct Stats {
     pub queued_behind_key: usize,
     /// Keys that have a task queued or running.
     pub active_keys: usize,
+    /// Groups that have a task queued or running. It is 0 in a pool that uses no groups.
+    pub active_groups: usize,
     /// Threads and futures waiting for room.
     pub blocked_submitters: usize,
     /// Tasks that have run for longer than `stuck_task_threshold` and are still running.

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use super::closure::Closure;
 use super::constraints::{Deadline, Key, Priority};
 use super::failure::{ErrorMode, Fault, TaskInfo};
+use super::group::GroupIndex;
 use super::join_error::JoinErrorKind;
 use super::names::Label;
 use super::promise::{Outcome, Promise, Promised};
-use super::trace::Context;
+use super::trace::{Context, Tags};
 use crate::sync::dispose;
 use crate::wait::Wakeups;
 
@@ -21,8 +22,9 @@ pub(crate) struct Job {
     pub work: Work,
     pub location: &'static Location<'static>,
     pub label: Label,
-    // The constraints are separate fields so that the label fits in their padding.
     pub priority: Priority,
+    pub weight: u16,
+    pub group: GroupIndex,
     pub key: Option<Key>,
     pub deadline: Option<Deadline>,
     pub context: Option<Arc<Context>>,
@@ -82,6 +84,10 @@ impl Job {
         }
     }
 
+    pub fn tags(&self) -> Option<&Arc<Tags>> {
+        self.context.as_ref()?.tags.as_ref()
+    }
+
     /// Resolves the handle with an error, and keeps the closure. This runs no user code.
     pub fn fail(&self, kind: JoinErrorKind) -> Wakeups {
         self.work.promise().map(|promise| promise.fail(kind)).unwrap_or_default()
@@ -91,7 +97,7 @@ impl Job {
     pub fn end_span(&mut self, outcome: &'static str) {
         if let Some(context) = self.context.take() {
             context.record_outcome(outcome, None);
-            self.context = Context::with_name_only(context.name.clone());
+            self.context = Context::with_tags_only(context.tags.clone());
             dispose(context);
         }
     }

@@ -3,6 +3,7 @@
 mod closure;
 mod constraints;
 mod failure;
+mod group;
 mod job;
 mod join_error;
 mod names;
@@ -18,6 +19,7 @@ pub(crate) use failure::Fault;
 pub use failure::{
     ErrorMode, FailureCause, PlainResults, ReportErrors, TaskFailure, TaskInfo, Unclaimed,
 };
+pub(crate) use group::{GroupIndex, GroupTag, UNGROUPED, UNRESOLVED};
 pub(crate) use job::{Job, TaskId, Work};
 pub use join_error::{JoinError, JoinErrorKind};
 pub(crate) use names::{Label, MAX_TASK_NAMES, OTHER_TASKS, TaskNames, UNNAMED_TASKS};
@@ -27,4 +29,6 @@ pub(crate) use runtime::is_on_loan;
 pub(crate) use runtime::{Runtime, hold_clock_until_woken};
 pub use scope::{CancelToken, Cancelled, cancel_token, is_cancelled, is_past_deadline, sleep};
 pub(crate) use scope::{PoolScope, TaskScope, block_unless_cancelled};
-pub(crate) use trace::{Context, Details, SpanFields, has_subscriber, note_global_subscriber};
+pub(crate) use trace::{
+    Context, Details, SpanFields, Tags, has_subscriber, note_global_subscriber,
+};

@@ -14,7 +14,7 @@ const MAX_LABEL_BYTES: usize = 128;
 const SLOTS: usize = 2 * MAX_TASK_NAMES;
 
 /// Stands for a `task` label value, so that a named task carries one byte and no string.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Label(u8);
 
 impl Label {

@@ -16,6 +16,7 @@ use tracing_subscriber::registry::LookupSpan;
 
 use super::constraints::Priority;
 use super::failure::{FailureCause, Fault};
+use super::group::GroupTag;
 use super::otel::Carried;
 use super::runtime::Runtime;
 use crate::sync::{contain, dispose, run_within};
@@ -77,11 +78,18 @@ pub(crate) struct SpanFields<'a> {
 /// What only some tasks carry.
 #[derive(Default)]
 pub(crate) struct Context {
-    /// A name that got no label of its own.
-    pub name: Option<Arc<str>>,
+    pub tags: Option<Arc<Tags>>,
     trace: Traced,
     /// Boxed, to keep the context small enough for the allocator's quick path.
     runtime: Option<Box<Runtime>>,
+}
+
+/// The user's data that a task is labelled with, where that does not fit in the task itself.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Tags {
+    /// A name that got no label of its own.
+    pub name: Option<Arc<str>>,
+    pub group: Option<GroupTag>,
 }
 
 #[derive(Default)]
@@ -112,8 +120,8 @@ struct Trace {
 }
 
 impl Context {
-    fn new(name: Option<Arc<str>>, trace: Option<Trace>) -> Arc<Self> {
-        Arc::new(Self { name, trace: trace.map_or(Traced::No, Traced::Own), runtime: None })
+    fn new(tags: Option<Arc<Tags>>, trace: Option<Trace>) -> Arc<Self> {
+        Arc::new(Self { tags, trace: trace.map_or(Traced::No, Traced::Own), runtime: None })
     }
 
     fn trace(&self) -> Option<&Trace> {
@@ -132,13 +140,13 @@ impl Context {
             return context;
         }
         let mut own =
-            Self { name: context.name.clone(), trace: Traced::Shared(context), runtime: None };
+            Self { tags: context.tags.clone(), trace: Traced::Shared(context), runtime: None };
         edit(&mut own);
         Arc::new(own)
     }
 
     pub fn with_name(context: Option<Arc<Self>>, name: Arc<str>) -> Arc<Self> {
-        Self::edited(context, |context| context.name = Some(name))
+        Self::edited(context, |it| Arc::make_mut(it.tags.get_or_insert_default()).name = Some(name))
     }
 
     pub fn with_runtime(context: Option<Arc<Self>>, runtime: Runtime) -> Arc<Self> {
@@ -164,28 +172,28 @@ impl Context {
     }
 
     #[inline]
-    pub fn with_name_only(name: Option<Arc<str>>) -> Option<Arc<Self>> {
-        name.is_some().then(|| Self::new(name, None))
+    pub fn with_tags_only(tags: Option<Arc<Tags>>) -> Option<Arc<Self>> {
+        tags.is_some().then(|| Self::new(tags, None))
     }
 
     /// `None` if the task would run just the same without it.
     pub fn capture(
-        name: Option<&Arc<str>>,
+        tags: Option<&Arc<Tags>>,
         fields: SpanFields<'_>,
         linked: bool,
     ) -> Option<Arc<Self>> {
         // A span's call site that is first reached with no subscriber can stay disabled for good.
         if dispatcher::get_default(|it| !is_global(it) && it.is::<NoSubscriber>()) {
-            return Self::with_name_only(name.cloned());
+            return Self::with_tags_only(tags.cloned());
         }
         let captured = contain(|| match Trace::with_span(fields, linked) {
-            Some(trace) => Some(Self::new(name.cloned(), Some(trace))),
-            None if name.is_some() || linked || Carried::is_present() => {
-                Some(Self::new(name.cloned(), Trace::capture(linked).0))
+            Some(trace) => Some(Self::new(tags.cloned(), Some(trace))),
+            None if tags.is_some() || linked || Carried::is_present() => {
+                Some(Self::new(tags.cloned(), Trace::capture(linked).0))
             }
             None => Self::already_known().unwrap_or_else(Self::new_shared),
         });
-        captured.unwrap_or_else(|| Self::with_name_only(name.cloned()))
+        captured.unwrap_or_else(|| Self::with_tags_only(tags.cloned()))
     }
 
     fn new_shared() -> Option<Arc<Self>> {
@@ -209,10 +217,14 @@ impl Context {
         (trace.parent == Some(current)).then_some(Some(last))
     }
 
+    pub fn name(&self) -> Option<&Arc<str>> {
+        self.tags.as_ref()?.name.as_ref()
+    }
+
     pub fn details(&self) -> Option<Box<Details>> {
         let trace_id = self.trace().and_then(|trace| trace.otel.trace_id());
-        let has_any = self.name.is_some() || trace_id.is_some();
-        has_any.then(|| Box::new(Details { name: self.name.clone(), trace_id }))
+        let has_any = self.name().is_some() || trace_id.is_some();
+        has_any.then(|| Box::new(Details { name: self.name().cloned(), trace_id }))
     }
 
     /// Runs `task` in its runtime and span. `waited` and `start_by` are nanoseconds from its acceptance.

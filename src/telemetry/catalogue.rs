@@ -184,6 +184,11 @@ pub(crate) static METRICS: &[Metric] = &[
         source: Source::Gauge(Merge::Sum, |s, emit| emit(&[], s.queued_behind_key as f64)),
     },
     Metric {
+        name: "executor_active_groups",
+        help: "Groups with a task queued or running.",
+        source: Source::Gauge(Merge::Sum, |s, emit| emit(&[], s.active_groups as f64)),
+    },
+    Metric {
         name: "executor_active_keys",
         help: "Keys that have a task queued or running.",
         source: Source::Gauge(Merge::Sum, |s, emit| emit(&[], s.active_keys as f64)),

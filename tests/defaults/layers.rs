@@ -21,6 +21,7 @@ fn shuffle(config: &mut PoolConfig, mut random: Rng) {
     config.queue_capacity = random.usize(..5).into();
     config.rejection_policy = if random.bool() { Block } else { CallerRuns };
     config.eager_growth = random.bool();
+    config.fair_sharing = random.u8(..3) == 0;
     config.keep_alive = Duration::from_micros(random.u64(1..2_000));
 }
 
@@ -37,6 +38,9 @@ fn submit(
     let mut task = pools[at].task().priority(priority);
     if has_keys && random.bool() {
         task = task.key((level, random.bool()));
+    }
+    if random.u8(..4) == 0 {
+        task = task.group(random.bool());
     }
     if random.bool() {
         task = task.start_deadline(FOREVER);

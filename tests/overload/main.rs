@@ -15,6 +15,7 @@ mod support;
 
 mod deadlines;
 mod eager;
+mod groups;
 mod keys;
 mod keys_and_policies;
 mod memory;

@@ -52,6 +52,7 @@ struct Ledger {
 struct Trial {
     pool: ThreadPoolExecutor,
     ledger: Arc<Ledger>,
+    has_groups: bool,
 }
 
 type Submitted = (Arc<Record>, TaskHandle<()>);
@@ -72,6 +73,8 @@ fn shuffle(config: &mut PoolConfig, random: &mut Rng) {
         _ => random.usize(1..12).into(),
     };
     config.max_queued_per_key = random.bool().then(|| random.usize(..4));
+    config.fair_sharing = random.u8(..4) == 0;
+    config.max_running_per_group = (random.u8(..5) == 0).then(|| random.usize(1..3));
     config.start_deadline = (random.u8(..6) == 0).then(|| micros(random, 2000));
     config.keep_alive = micros(random, 500);
     (config.allow_core_timeout, config.prestart) = (random.bool(), random.bool());
@@ -110,6 +113,10 @@ impl Trial {
         let options = match (key, random.bool()) {
             (None, true) => self.pool.task(),
             _ => with_options(self.pool.task(), priority, key, deadline),
+        };
+        let options = match self.has_groups && random.bool() {
+            true => options.group(random.u8(..3)).weight(random.u16(..4)),
+            false => options,
         };
         let submitted = match random.u8(..10) {
             0 => options.try_submit(task),
@@ -237,8 +244,14 @@ impl Trial {
         );
         assert_balanced(&self.pool);
         assert_eq!(by.displaced_another(), stats.dropped.evicted, "seed {seed}");
-        let left = [stats.threads, stats.queued, stats.active_keys, stats.blocked_submitters];
-        assert_eq!(left, [0; 4], "seed {seed}");
+        let left = [
+            stats.threads,
+            stats.queued,
+            stats.active_keys,
+            stats.active_groups,
+            stats.blocked_submitters,
+        ];
+        assert_eq!(left, [0; 5], "seed {seed}");
     }
 }
 
@@ -251,7 +264,7 @@ fn the_guarantees_hold_with_everything_mixed() {
         let (mut random, mut config) = (Rng::with_seed(seed), PoolConfig::default());
         shuffle(&mut config, &mut random);
         let pool = ThreadPoolExecutor::builder("mixed").config(config).build().unwrap();
-        let trial = &Trial { pool, ledger: Arc::default() };
+        let trial = &Trial { pool, ledger: Arc::default(), has_groups: random.bool() };
         thread::scope(|scope| {
             for producer in 0..PRODUCERS {
                 let random = random.fork();

@@ -1,50 +1,46 @@
 //! The tasks that are accepted and not started, and the order in which they start.
 //!
-//! A *ready* task could start now. A *held* one waits for its key.
+//! A *held* task waits for its key, and any other is *ready*. A ready task is *startable* unless its
+//! group already runs all that it may.
 
 mod keys;
 
 use keys::Keys;
 
-use crate::queue::SortedQueue;
-use crate::task::{Job, Key, Priority, TaskId};
-
-/// A ready task of lower priority starts after this many others.
-const MAX_PASSED_OVER: u8 = 16;
+use crate::groups::Groups;
+use crate::queue::{Levels, SortedQueue};
+use crate::task::{GroupIndex, Job, Key, Priority, TaskId, UNGROUPED};
 
 pub(super) type Tasks = SortedQueue<TaskId, Job>;
 
-/// Each array is indexed by priority.
 #[derive(Default)]
 pub(super) struct Backlog {
-    ready: [Tasks; 3],
-    held: [Tasks; 3],
-    /// The priorities that have a ready task.
-    ready_levels: u8,
-    /// How many times in a row each priority had a ready task and another was chosen.
-    passed_over: [u8; 3],
+    ready: Levels<Job>,
+    held: Levels<Job>,
     keys: Keys,
+    /// While the pool shares, this lists every task again, under its group.
+    groups: Option<Box<Groups>>,
 }
 
 impl Backlog {
     #[inline]
     pub fn len(&self) -> usize {
-        self.ready_len() + self.held_len()
+        self.ready.len() + self.held.len()
     }
 
     #[inline]
-    pub fn ready_len(&self) -> usize {
-        self.ready.iter().map(Tasks::len).sum()
+    pub fn startable(&self) -> usize {
+        self.ready.len() - self.groups().map_or(0, Groups::capped)
     }
 
     #[inline]
     pub fn held_len(&self) -> usize {
-        self.held.iter().map(Tasks::len).sum()
+        self.held.len()
     }
 
     #[inline]
     pub fn ready_levels(&self) -> u8 {
-        self.ready_levels
+        self.ready.in_use()
     }
 
     #[inline]
@@ -57,61 +53,81 @@ impl Backlog {
         &mut self.keys
     }
 
-    pub fn is_ready(&self, id: TaskId) -> bool {
-        self.ready.iter().any(|level| level.get(id).is_some())
+    #[inline]
+    pub fn groups(&self) -> Option<&Groups> {
+        self.groups.as_deref()
+    }
+
+    /// For all but their tasks, which only the backlog adds and removes.
+    #[inline]
+    pub fn groups_mut(&mut self) -> Option<&mut Groups> {
+        self.groups.as_deref_mut()
+    }
+
+    /// Every task so far is ungrouped, and `running` of them have started.
+    pub fn begin_sharing(&mut self, running: usize, now: u64) {
+        let groups = self.groups.insert(Box::new(Groups::new(running, now)));
+        for (tasks, is_held) in [(&self.ready, false), (&self.held, true)] {
+            for level in Priority::ASCENDING {
+                tasks.at(level).ids().for_each(|id| groups.add(UNGROUPED, id, level, is_held));
+            }
+        }
+    }
+
+    pub fn end_sharing(&mut self) {
+        self.groups = None;
+    }
+
+    pub fn ready(&self, id: TaskId) -> Option<&Job> {
+        self.ready.get(id)
     }
 
     /// If the task is held, its key and that key's holder.
     pub fn ahead_of(&self, id: TaskId) -> Option<(Key, TaskId)> {
-        let key = self.held.iter().find_map(|level| level.get(id))?.key?;
+        let key = self.held.get(id)?.key?;
         Some((key, self.keys.holder(key)?))
     }
 
     /// Adds a task, which may have been here before and still hold its key.
     pub fn insert(&mut self, id: TaskId, job: Job) {
         let holder = job.key.map_or(id, |key| self.keys.join(key, id, job.priority));
-        if holder == id {
-            return self.insert_ready(id, job);
-        }
         // The holder inherits this task's priority, or it would hold it up behind all of its own level.
-        let lower = &Priority::ASCENDING[..job.priority as usize];
-        if let Some(ahead) = lower.iter().find_map(|&level| self.remove_ready_at(level, holder)) {
-            self.insert_ready(holder, Job { priority: job.priority, ..ahead });
+        if holder != id
+            && self.ready(holder).is_some_and(|ahead| ahead.priority < job.priority)
+            && let Some(ahead) = self.take_ready(holder)
+        {
+            self.add(holder, Job { priority: job.priority, ..ahead }, false);
         }
-        self.held[job.priority as usize].insert(id, job);
+        self.add(id, job, holder != id);
     }
 
-    /// Adds tasks that have normal priority and no key.
+    /// Adds tasks that have normal priority and no key, to a pool that is not sharing.
     pub fn append_plain(&mut self, tasks: &mut Tasks) {
-        self.ready_levels |= if tasks.is_empty() { 0 } else { Priority::Normal.bit() };
-        self.ready[Priority::Normal as usize].append(tasks);
+        debug_assert!(self.groups.is_none());
+        self.ready.append_normal(tasks);
     }
 
-    /// The oldest ready task of the highest priority, unless a lower one has been passed over too
-    /// often. It keeps its key.
+    /// Takes the task that starts next in a pool that is not sharing. It keeps its key.
     #[inline(always)]
     pub fn pop_into(&mut self, place: &mut Option<Job>) -> Option<TaskId> {
-        let is_plain = self.ready_levels == Priority::Normal.bit() && self.passed_over == [0; 3];
-        let level = if is_plain { Priority::Normal } else { self.choose_level()? };
-        self.ready[level as usize].pop_into(place).inspect(|_| self.note_removal(level))
+        debug_assert!(self.groups.is_none());
+        self.ready.pop_into(place)
     }
 
-    fn choose_level(&mut self) -> Option<Priority> {
-        let is_ready = |level: &Priority| self.ready_levels & level.bit() != 0;
-        let mut ready = Priority::ASCENDING.into_iter().filter(is_ready);
-        let starving =
-            ready.clone().find(|&level| self.passed_over[level as usize] >= MAX_PASSED_OVER);
-        let chosen = starving.or(ready.next_back())?;
-        self.passed_over = Priority::ASCENDING.map(|level| {
-            let is_passed = is_ready(&level) && level != chosen;
-            if is_passed { self.passed_over[level as usize] + 1 } else { 0 }
-        });
-        Some(chosen)
+    /// The same for any pool. If a group is given, the task is that group's, whatever its cap.
+    #[inline]
+    pub fn take_next(
+        &mut self,
+        within: Option<GroupIndex>,
+        place: &mut Option<Job>,
+    ) -> Option<TaskId> {
+        let Some(groups) = &mut self.groups else { return self.pop_into(place) };
+        groups.choose(within).inspect(|&id| *place = self.take_ready(id))
     }
 
     /// Takes a ready task out of order, to run it. It keeps its key.
     pub fn take_ready(&mut self, id: TaskId) -> Option<Job> {
-        Priority::ASCENDING.into_iter().find_map(|level| self.remove_ready_at(level, id))
+        self.ready.remove(id).inspect(|job| self.note_removal(id, job))
     }
 
     /// Takes a task that will not run, ready or held.
@@ -120,15 +136,14 @@ impl Backlog {
             job.key.inspect(|&key| self.release_key(key));
             return Some(job);
         }
-        let job = self.held.iter_mut().find_map(|level| level.remove(id))?;
+        let job = self.held.remove(id).inspect(|job| self.note_removal(id, job))?;
         job.key.inspect(|&key| self.keys.leave(key, id, job.priority));
         Some(job)
     }
 
     /// Takes every task, oldest first. Running tasks keep their keys.
     pub fn drain(&mut self) -> Vec<(TaskId, Job)> {
-        let oldest =
-            |all: &Self| all.ready.iter().chain(&all.held).filter_map(Tasks::first_id).min();
+        let oldest = |all: &Self| all.ready.first_id().into_iter().chain(all.held.first_id()).min();
         std::iter::from_fn(|| oldest(self).and_then(|id| Some((id, self.remove(id)?)))).collect()
     }
 
@@ -141,9 +156,10 @@ impl Backlog {
     /// Passes the key to the next task in line, which becomes ready.
     pub fn release_key(&mut self, key: Key) {
         if let Some(next) = self.keys.release(key)
-            && let Some(job) = self.held[next.priority as usize].remove(next.id)
+            && let Some(job) = self.held.remove_at(next.priority, next.id)
         {
-            self.insert_ready(next.id, Job { priority: next.inherited, ..job });
+            self.note_removal(next.id, &job);
+            self.add(next.id, Job { priority: next.inherited, ..job }, false);
         }
     }
 
@@ -151,23 +167,26 @@ impl Backlog {
     /// that worker takes to wake.
     #[inline]
     pub fn queued(&self, idle_workers: usize) -> usize {
-        self.ready_len().saturating_sub(idle_workers) + self.held_len()
+        self.len() - self.startable().min(idle_workers)
     }
 
     pub fn queued_at(&self, priority: Priority, idle_workers: usize) -> usize {
-        let (ready, held) = (&self.ready[priority as usize], &self.held[priority as usize]);
+        let (ready, held) = (self.ready.at(priority), self.held.at(priority));
         ready.len().saturating_sub(self.left_for(priority, idle_workers)) + held.len()
     }
 
     /// The oldest task of this priority that counts as queued.
     pub fn oldest_at(&self, priority: Priority, idle_workers: usize) -> Option<TaskId> {
-        let ready = self.ready[priority as usize].nth_id(self.left_for(priority, idle_workers));
-        ready.into_iter().chain(self.held[priority as usize].first_id()).min()
+        let ready = self.ready.at(priority).nth_id(self.left_for(priority, idle_workers));
+        ready.into_iter().chain(self.held.at(priority).first_id()).min()
     }
 
     /// What `DiscardOldest` drops for a newcomer: from the lowest level, and none above its own.
-    pub fn victim(&self, newcomer: Priority, of_key: Option<Key>, idle: usize) -> Option<TaskId> {
-        Priority::ASCENDING[..=newcomer as usize].iter().find_map(|&level| match of_key {
+    pub fn victim(&self, newcomer: &Job, of_key: Option<Key>, idle: usize) -> Option<TaskId> {
+        if let (Some(groups), None) = (self.groups(), of_key) {
+            return groups.victim(newcomer.group, newcomer.priority);
+        }
+        Priority::ASCENDING[..=newcomer.priority as usize].iter().find_map(|&level| match of_key {
             None => self.oldest_at(level, idle),
             Some(key) => self.keys.oldest_waiting(key, level),
         })
@@ -175,38 +194,35 @@ impl Backlog {
 
     /// Gives back memory that a backlog of `expected` tasks does not need.
     pub fn trim(&mut self, expected: usize) {
-        self.ready.iter_mut().chain(&mut self.held).for_each(|level| level.trim(expected));
+        self.ready.trim(expected);
+        self.held.trim(expected);
         self.keys.trim();
+        self.groups_mut().into_iter().for_each(Groups::trim);
     }
 
     pub fn check(&self) {
-        for level in Priority::ASCENDING {
-            debug_assert_eq!(
-                self.ready_levels & level.bit() == 0,
-                self.ready[level as usize].is_empty()
-            );
-        }
+        self.ready.check();
+        self.held.check();
     }
 
-    /// The idle workers that higher priorities leave for this one.
+    /// The idle workers that have a task to take, less those that higher priorities get.
     fn left_for(&self, priority: Priority, idle_workers: usize) -> usize {
+        let higher = Priority::ASCENDING[priority as usize + 1..].iter();
         idle_workers
-            .saturating_sub(self.ready[priority as usize + 1..].iter().map(Tasks::len).sum())
+            .min(self.startable())
+            .saturating_sub(higher.map(|&it| self.ready.at(it).len()).sum())
     }
 
-    fn insert_ready(&mut self, id: TaskId, job: Job) {
-        self.ready_levels |= job.priority.bit();
-        self.ready[job.priority as usize].insert(id, job);
+    fn add(&mut self, id: TaskId, job: Job, is_held: bool) {
+        if let Some(groups) = &mut self.groups {
+            groups.add(job.group, id, job.priority, is_held);
+        }
+        (if is_held { &mut self.held } else { &mut self.ready }).insert(job.priority, id, job);
     }
 
-    fn remove_ready_at(&mut self, level: Priority, id: TaskId) -> Option<Job> {
-        self.ready[level as usize].remove(id).inspect(|_| self.note_removal(level))
-    }
-
-    #[inline]
-    fn note_removal(&mut self, level: Priority) {
-        if self.ready[level as usize].is_empty() {
-            self.ready_levels &= !level.bit();
+    fn note_removal(&mut self, id: TaskId, job: &Job) {
+        if let Some(groups) = &mut self.groups {
+            groups.remove(job.group, id, job.priority);
         }
     }
 }
