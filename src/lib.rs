@@ -92,5 +92,5 @@ mod manual {
     }
     #[doc = include_str!("../README.md")]
     mod readme {}
-    pages!(configuration metrics offload overload services shutdown sizing status tasks tracing);
+    pages!(configuration groups metrics offload overload services shutdown sizing status tasks tracing);
 }

@@ -126,6 +126,20 @@ pub fn backlog() -> bool {
     )
 }
 
+pub fn groups() -> bool {
+    let work = |groups: usize, tasks_each: usize| {
+        drained(2 * groups * tasks_each, groups * tasks_each, |pool| {
+            let submit = |task| pool.task().group(task % groups).execute(|| ()).unwrap();
+            (0..groups * tasks_each).for_each(submit);
+        })
+    };
+    table(
+        "group",
+        10_000,
+        &[("A task each", &|n| work(n, 1)), ("Four tasks each", &|n| work(n, 4))],
+    )
+}
+
 pub fn threads() -> bool {
     let work = |threads: usize| {
         let pool = ThreadPoolExecutor::fixed("threads", threads, 1024).unwrap();

@@ -57,3 +57,22 @@ pub fn rebuilds(endpoint: &MetricsEndpoint) -> bool {
     }
     is_level(&after) && series_after == series_before
 }
+
+pub fn idle_groups() -> bool {
+    println!("\n### 100,000 groups that had a task each, in a pool that lives on\n");
+    let pool = ThreadPoolExecutor::builder("groups").max_threads(2).prestart(true);
+    let pool = pool.unbounded_queue().build().unwrap();
+    pool.submit(|| ()).unwrap().join().unwrap();
+    let before = Footprint::now();
+    pool.pause();
+    (0..100_000).for_each(|group| pool.task().group(group).execute(|| ()).unwrap());
+    println!("- before: {before}\n- queued: {}", Footprint::now());
+    pool.resume();
+    // The allocator may keep what it is given back, so only the heap in use counts.
+    let is_level = |after: &Footprint| after.is_level_with(&before, 32 * KIB, isize::MAX / 2);
+    // A pool remembers its last few groups for this long.
+    std::thread::sleep(Duration::from_secs(10));
+    let after = Footprint::when(is_level);
+    println!("- after: {after}");
+    is_level(&after) && pool.groups().is_empty()
+}

@@ -18,6 +18,8 @@ fn main() -> std::process::ExitCode {
     sections::run(&[
         ("unscraped", &|| leaks::unscraped(&endpoint)),
         ("rebuilds", &|| leaks::rebuilds(&endpoint)),
+        ("idle-groups", &leaks::idle_groups),
+        ("groups", &growth::groups),
         ("backlog", &growth::backlog),
         ("threads", &growth::threads),
         ("pools", &|| growth::pools(&endpoint)),

@@ -15,7 +15,8 @@ const PIECES: &[&str] = &[
     "邮", "\u{1b}", "0", "-1", "0x", "0o7", "1e999", ".nan", "inf", "4294967296", "18446744073709551615",
     "340282366920938463463374607431768211455", "1979-05-27T07:32:00Z", "true", "M", "ms", "ns", "y",
     "none", "forever", "unbounded", "pools", "mail", "[pools.b]\n", "close_after", "start_deadline",
-    "stack_size", "eager_growth", "max_queued_per_key", "discard_oldest",
+    "stack_size", "eager_growth", "max_queued_per_key", "discard_oldest", "fair_sharing",
+    "max_running_per_group",
 ];
 
 #[rustfmt::skip]

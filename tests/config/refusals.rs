@@ -42,6 +42,8 @@ fn a_bad_setting_names_the_file_the_pool_the_key_and_a_right_form() {
         ("queue_capacity", "-1", r#""unbounded""#),
         ("queue_capacity", "9000000000000000000", r#""unbounded""#),
         ("max_queued_per_key", "'none'", r#""default""#),
+        ("max_running_per_group", "'all'", r#""none""#),
+        ("fair_sharing", "'fair'", "true or false"),
         ("stack_size", "512", "131072"),
         ("rejection_policy", "'retry'", r#""caller_runs""#),
         ("wait_for_tasks", "'maybe'", "true or false"),

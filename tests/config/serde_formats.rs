@@ -25,6 +25,8 @@ fn nothing_default() -> PoolConfig {
     config.eager_growth = true;
     config.start_deadline = Some(Duration::from_nanos(1_002_003_004));
     config.max_queued_per_key = Some(7);
+    config.fair_sharing = true;
+    config.max_running_per_group = Some(3);
     config.stuck_task_threshold = None;
     config.wait_for_tasks = false;
     config.await_termination_timeout = Some(Duration::from_secs(100 * 86_400));

@@ -21,11 +21,12 @@ enum Call {
     Join,
     Resize,
     SetCapacity,
+    SetSharing,
     PauseAndResume,
     PassTime,
 }
 
-const CALLS: [Call; 15] = {
+const CALLS: [Call; 16] = {
     use Call::*;
     [
         Execute,
@@ -41,6 +42,7 @@ const CALLS: [Call; 15] = {
         Join,
         Resize,
         SetCapacity,
+        SetSharing,
         PauseAndResume,
         PassTime,
     ]
@@ -91,6 +93,11 @@ impl Client {
                 let capacity = any_of(&[1, 2]);
                 pool.reconfigure(|config| config.queue_capacity = capacity.into()).unwrap();
             }
+            Call::SetSharing => {
+                let sharing = (maybe(), any_of(&[None, Some(1)]));
+                pool.reconfigure(|it| (it.fair_sharing, it.max_running_per_group) = sharing)
+                    .unwrap();
+            }
             Call::PauseAndResume => {
                 pool.pause();
                 _ = pool.try_execute(self.runs.task());
@@ -106,6 +113,9 @@ impl Client {
             task = task.priority(any_of(&[Priority::Low, Priority::Normal, Priority::High]));
             if let Some(key) = any_of(&[None, Some("a"), Some("a"), Some("b")]) {
                 task = task.key(key);
+            }
+            if let Some(group) = any_of(&[None, None, None, Some("x"), Some("y")]) {
+                task = task.group(group);
             }
             if any_of(&[false, false, true]) {
                 task = task.start_deadline(TICK);

@@ -6,6 +6,7 @@ mod blocking_queue;
 mod closures;
 mod cycles;
 mod explore;
+mod groups;
 mod handles;
 mod lending;
 mod nesting;

@@ -57,7 +57,7 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         fault: "a submitter's fast path stays open with no thread left",
         file: "scheduler/admission.rs",
-        from: "config.core_threads.max(1)..=config.max_threads",
+        from: "!([[config.core_threads.max(1)..=config.max_threads]])",
         to: "config.core_threads..=config.max_threads",
         caught_by: "the_last_worker_timing_out_strands_no_task",
     },
@@ -114,9 +114,45 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         fault: "a worker chooses although the inbox has another priority",
         file: "scheduler/backlog/mod.rs",
-        from: "-> u8 {\n        [[self.ready_levels]]",
-        to: "if self.ready_levels == 0 { 0 } else { u8::MAX }",
+        from: "-> u8 {\n        [[self.ready.in_use()]]",
+        to: "if self.ready.in_use() == 0 { 0 } else { u8::MAX }",
         caught_by: "no_lower_task_starts_once_a_higher_one_has_been_accepted",
+    },
+    // Groups.
+    Mutation {
+        fault: "the group that has had most goes first",
+        file: "groups/table.rs",
+        from: "self.startable.first()",
+        to: "self.startable.last()",
+        caught_by: "no_group_starves_beside_floods",
+    },
+    Mutation {
+        fault: "a group may hold every thread",
+        file: "groups/limits.rs",
+        from: "threads.div_ceil(20)",
+        to: "0",
+        caught_by: "a_flood_leaves_a_thread_and_a_space_for_another_group",
+    },
+    Mutation {
+        fault: "a group may fill the queue",
+        file: "groups/limits.rs",
+        from: "self.backlog / QUEUED_PER_FREE < free_space - 1",
+        to: "true",
+        caught_by: "a_flood_leaves_a_thread_and_a_space_for_another_group",
+    },
+    Mutation {
+        fault: "a task gets a new thread past its group's cap",
+        file: "scheduler/admission.rs",
+        from: "load.group.is_some_and(GroupLoad::is_at_cap)",
+        to: "false",
+        caught_by: "a_group_never_runs_more_than_its_cap_and_all_its_tasks_run",
+    },
+    Mutation {
+        fault: "a capped group whose tasks all wait for room gets no spare",
+        file: "scheduler/lending.rs",
+        from: "else if [[pool.state.backlog.groups().is_some()]]",
+        to: "false",
+        caught_by: "a_task_of_a_capped_group_can_wait_for_more_of_that_group",
     },
     // Streaks.
     Mutation {
@@ -252,7 +288,7 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         fault: "a worker goes on although no turn is free",
         file: "scheduler/lending.rs",
-        from: "pool.state.free_turns() > 0",
+        from: "while [[pool.state.free_turns() > 0]]",
         to: "true",
         caught_by: "no_more_than_max_threads_tasks_are_in_progress",
     },
@@ -294,8 +330,8 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         fault: "a spare that fails to start takes its task with it",
         file: "scheduler/shared.rs",
-        from: "state.requeue_assigned(slot)",
-        to: "_ = state.slots.unassign(slot)",
+        from: "sharing::requeue_assigned(state, slot, pool.now)",
+        to: "_ = sharing::unassign(state, slot, pool.now)",
         caught_by: "a_spare_that_fails_to_start_loses_no_task_key_or_turn",
     },
     Mutation {
