@@ -52,13 +52,14 @@ mod task;
 mod telemetry;
 mod time;
 mod wait;
+mod worker_state;
 
 pub use config::{ConfigError, PoolConfig, QueueCapacity, RejectionPolicy};
 #[cfg(feature = "macros")]
 pub use crewpool_macros::offload;
 pub use executor::{
-    ExecutorBuilder, Rejected, Resubmitted, ShutdownReport, TaskBuilder, TaskHandle,
-    ThreadPoolExecutor, UnstartedTask,
+    ExecutorBuilder, NoState, Rejected, Resubmitted, ShutdownReport, StatefulPool, TaskBuilder,
+    TaskHandle, ThreadPoolExecutor, UnstartedTask, WithState,
 };
 #[allow(unused_imports, reason = "with no features it is empty")]
 pub use export::*;
@@ -92,5 +93,5 @@ mod manual {
     }
     #[doc = include_str!("../README.md")]
     mod readme {}
-    pages!(configuration groups metrics offload overload services shutdown sizing status tasks tracing);
+    pages!(configuration groups metrics offload overload services shutdown sizing status tasks testing tracing);
 }

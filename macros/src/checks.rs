@@ -1,7 +1,9 @@
 //! Refuses signatures that cannot become a task, and says what to write instead.
 
 use syn::visit::{self, Visit};
-use syn::{Error, FnArg, Generics, Lifetime, ReceiverKind, Signature, TypeReference};
+use syn::{
+    Error, FnArg, Generics, Ident, Lifetime, PatType, ReceiverKind, Signature, Type, TypeReference,
+};
 
 const ASYNC: &str = "an offloaded function runs on a thread, so it cannot be `async`; \
     remove `async`, and await the handle that the call returns";
@@ -10,6 +12,27 @@ const BORROWED_SELF: &str = "the task may outlive this call, so it cannot borrow
     take `self: Arc<Self>`";
 const BORROWED_ARGUMENT: &str = "the task may outlive this call, so it cannot borrow an argument; \
     take an owned value, such as `String` for `&str`, `Vec<T>` for `&[T]` or `Arc<T>` for `&T`";
+
+const NO_STATE: &str = "with `with_state`, the first argument after any `self` is the worker's state, \
+    as in `connection: &mut Connection`";
+
+/// Removes the argument that the worker passes, and returns it with the type that it borrows.
+pub(crate) fn take_state(
+    signature: &mut Signature,
+    option: &Ident,
+) -> syn::Result<(PatType, Type)> {
+    let position = usize::from(signature.receiver().is_some());
+    let Some(FnArg::Typed(argument)) = signature.inputs.get(position).cloned() else {
+        return Err(Error::new(option.span(), NO_STATE));
+    };
+    let state = match &*argument.ty {
+        Type::Reference(reference) if reference.mutability.is_some() => (*reference.elem).clone(),
+        other => return Err(Error::new_spanned(other, NO_STATE)),
+    };
+    let inputs = std::mem::take(&mut signature.inputs).into_iter().enumerate();
+    signature.inputs = inputs.filter(|(at, _)| *at != position).map(|(_, input)| input).collect();
+    Ok((argument, state))
+}
 
 pub(crate) fn can_be_offloaded(signature: &Signature) -> syn::Result<()> {
     let mut errors = Vec::new();

@@ -7,9 +7,13 @@ use syn::visit::Visit;
 use syn::{FnArg, ItemFn, Pat, ReturnType, Type, TypeImplTrait, parse_quote};
 
 use crate::arguments::Arguments;
+use crate::checks::{can_be_offloaded, take_state};
 
-pub(crate) fn offloaded(arguments: &Arguments, mut function: ItemFn) -> TokenStream {
-    let Arguments { pool, options, submit } = arguments;
+pub(crate) fn offloaded(arguments: &Arguments, mut function: ItemFn) -> syn::Result<TokenStream> {
+    let Arguments { pool, options, submit, timeout, with_state } = arguments;
+    let state = with_state.as_ref().map(|option| take_state(&mut function.sig, option));
+    let (parameter, state) = state.transpose()?.unzip();
+    can_be_offloaded(&function.sig)?;
     let name = function.sig.ident.unraw().to_string();
     let bindings: Vec<_> = function.sig.inputs.iter_mut().enumerate().map(move_into_task).collect();
 
@@ -21,21 +25,37 @@ pub(crate) fn offloaded(arguments: &Arguments, mut function: ItemFn) -> TokenStr
     let annotation = (!has_impl_trait(&output)).then(|| quote!(-> #output));
     let statements = &function.block.stmts;
 
-    function.block = parse_quote!({
-        ::crewpool::__offload_pool(#pool)?
-            .task()
-            .name(#name)
-            #options
-            .#submit(move || #annotation { #(#bindings)* #(#statements)* })
-            .map_err(::crewpool::OffloadError::Rejected)
-    });
-    function.sig.output = parse_quote! {
-        -> ::core::result::Result<::crewpool::TaskHandle<#output>, ::crewpool::OffloadError>
+    let find_pool = match state {
+        Some(state) => quote!(::crewpool::__offload_pool_with_state::<#state>(#pool)),
+        None => quote!(::crewpool::__offload_pool(#pool)),
     };
+    let submission = quote! {
+        task().name(#name) #options
+            .#submit(move |#parameter| #annotation { #(#bindings)* #(#statements)* }, #timeout)
+    };
+    let answer =
+        if submit == "run" { quote!(#output) } else { quote!(::crewpool::TaskHandle<#output>) };
+    let answer = quote!(::core::result::Result<#answer, ::crewpool::OffloadError>);
+    if submit == "run" || submit == "submit_async" {
+        let found = format_ident!("pool", span = Span::mixed_site());
+        // No closure, which would hide the caller's location.
+        function.block = parse_quote!({
+            ::crewpool::__offload_later(match #find_pool {
+                ::core::result::Result::Ok(#found) => ::core::result::Result::Ok(#found.#submission),
+                ::core::result::Result::Err(#found) => ::core::result::Result::Err(#found),
+            })
+        });
+        function.sig.output =
+            parse_quote!(-> impl ::core::future::Future<Output = #answer> + ::core::marker::Send);
+    } else {
+        function.block =
+            parse_quote!({ #find_pool?.#submission.map_err(::crewpool::OffloadError::Rejected) });
+        function.sig.output = parse_quote!(-> #answer);
+    }
     if !function.attrs.iter().any(|attribute| attribute.path().is_ident("track_caller")) {
         function.attrs.push(parse_quote!(#[track_caller]));
     }
-    function.into_token_stream()
+    Ok(function.into_token_stream())
 }
 
 /// Gives an argument a plain name, and returns the statement that binds it again in the task.

@@ -5,11 +5,13 @@ use std::{fmt, io};
 
 use super::pool::ThreadPoolExecutor;
 use super::rejected::Rejected;
+use super::stateful::StatefulPool;
 use super::submission::RejectionHandler;
 use crate::config::{ConfigError, PoolConfig, QueueCapacity, RejectionPolicy};
 use crate::scheduler::{Hooks, WorkerThread, new_scheduler};
 use crate::sync::thread::JoinHandle;
 use crate::task::{TaskFailure, TaskInfo};
+use crate::worker_state::StateFactory;
 
 /// A pool's settings and hooks, from [`ThreadPoolExecutor::builder`].
 ///
@@ -278,6 +280,25 @@ impl ExecutorBuilder {
         self
     }
 
+    /// Creates a pool in which each worker has a value of its own, which its tasks get as `&mut S`.
+    ///
+    /// A worker calls `make` when it starts, and again after a task of its own panics. See [`StatefulPool`].
+    ///
+    /// # Errors
+    /// As for [`build`](Self::build), or the rejection policy is `CallerRuns`. An error from `make` comes
+    /// later, on a worker.
+    pub fn build_with_state<S: 'static, E: fmt::Display>(
+        self,
+        make: impl Fn() -> Result<S, E> + Send + Sync + 'static,
+    ) -> Result<StatefulPool<S>, ConfigError> {
+        self.worker_state(StateFactory::new(make)).build().map(StatefulPool::new)
+    }
+
+    pub(crate) fn worker_state(mut self, factory: StateFactory) -> Self {
+        self.hooks.state = Some(factory);
+        self
+    }
+
     /// Checks the settings and creates the pool.
     ///
     /// # Errors
@@ -285,6 +306,7 @@ impl ExecutorBuilder {
     pub fn build(mut self) -> Result<ThreadPoolExecutor, ConfigError> {
         self.config.set_threads(self.core_threads, self.max_threads);
         self.config.validate(&self.name)?;
+        self.hooks.allow(&self.config, &self.name)?;
         self.hooks.after_spawn = Some(crate::process::ensure_monitor);
         Ok(ThreadPoolExecutor::start(
             new_scheduler(self.name.into(), self.config, self.hooks),

@@ -8,6 +8,7 @@ mod rejected;
 mod report;
 mod resubmit;
 mod shortcuts;
+mod stateful;
 mod submission;
 mod task_builder;
 
@@ -19,4 +20,5 @@ pub use pool::ThreadPoolExecutor;
 pub use rejected::{Rejected, UnstartedTask};
 pub use report::ShutdownReport;
 pub use resubmit::Resubmitted;
-pub use task_builder::TaskBuilder;
+pub use stateful::{StatefulPool, WithState};
+pub use task_builder::{NoState, TaskBuilder};

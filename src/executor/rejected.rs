@@ -65,6 +65,8 @@ impl UnstartedTask {
     }
 
     /// Runs it on this thread, with the pool's task hook and failure handling but not its key order.
+    ///
+    /// If the pool has worker state, this thread makes one for the task.
     pub fn run(mut self) {
         if let Some(job) = self.take_job() {
             run_unstarted(&self.scheduler, job);

@@ -45,12 +45,16 @@ use crate::time::TimeLimit;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[must_use = "nothing runs until `execute`, `submit` or one of their forms is called"]
-pub struct TaskBuilder<'a, M = PlainResults> {
+pub struct TaskBuilder<'a, M = PlainResults, S = NoState> {
     scheduler: &'a Arc<Scheduler>,
     handler: Option<&'a RejectionHandler>,
     options: Options,
-    mode: PhantomData<M>,
+    mode: PhantomData<(M, S)>,
 }
+
+/// Marks a [`TaskBuilder`] whose task takes no argument.
+#[derive(Clone, Copy, Debug)]
+pub enum NoState {}
 
 #[derive(Debug, Default)]
 struct Options {
@@ -72,7 +76,9 @@ impl<'a> TaskBuilder<'a> {
     ) -> Self {
         Self { scheduler, handler, options: Options::default(), mode: PhantomData }
     }
+}
 
+impl<'a, S> TaskBuilder<'a, PlainResults, S> {
     /// Counts an `Err` from the task as a failure, and passes it to the pool's failure handler.
     ///
     /// This is how `execute` takes a task that returns a `Result`. A handle still gets the `Err`.
@@ -84,17 +90,18 @@ impl<'a> TaskBuilder<'a> {
     /// assert_eq!(pool.stats().failed.errored, 1);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
-    pub fn report_errors(self) -> TaskBuilder<'a, ReportErrors> {
-        TaskBuilder {
-            scheduler: self.scheduler,
-            handler: self.handler,
-            options: self.options,
-            mode: PhantomData,
-        }
+    pub fn report_errors(self) -> TaskBuilder<'a, ReportErrors, S> {
+        self.retyped()
     }
 }
 
-impl<M> TaskBuilder<'_, M> {
+impl<'a, M, S> TaskBuilder<'a, M, S> {
+    #[inline]
+    pub(super) fn retyped<N, R>(self) -> TaskBuilder<'a, N, R> {
+        let Self { scheduler, handler, options, .. } = self;
+        TaskBuilder { scheduler, handler, options, mode: PhantomData }
+    }
+
     /// Names the kind of work, for metrics, spans and reports.
     ///
     /// A pool's first 64 names of up to 128 bytes become `task` labels; the rest share `(other)`.
@@ -172,7 +179,9 @@ impl<M> TaskBuilder<'_, M> {
         self.options.linked_trace = true;
         self
     }
+}
 
+impl<M> TaskBuilder<'_, M> {
     /// Runs `task` on the pool. If the pool is full, its rejection policy decides.
     ///
     /// # Errors
@@ -412,7 +421,7 @@ impl<M> TaskBuilder<'_, M> {
     }
 }
 
-impl<M> fmt::Debug for TaskBuilder<'_, M> {
+impl<M, S> fmt::Debug for TaskBuilder<'_, M, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("TaskBuilder")
             .field("pool", self.scheduler.name())

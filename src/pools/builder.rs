@@ -5,10 +5,11 @@ use std::path::{self, Path};
 
 use super::document::Format;
 use super::environment::DEFAULT_PREFIX;
-use super::error::PoolsError;
+use super::error::{PoolsError, list};
 use super::handle::Pools;
 use super::set::{Hooks, Set};
 use super::sources::{Layer, Sources};
+use crate::worker_state::StateFactory;
 use crate::{ExecutorBuilder, PoolConfig};
 
 /// Builds [`Pools`] from layers. Each layer overrides the earlier ones key by key, and environment
@@ -31,6 +32,8 @@ pub struct PoolsBuilder {
     sources: Sources,
     env_prefix: String,
     hooks: Vec<Hooks>,
+    /// The pools that `worker_state` has named.
+    stateful: Vec<String>,
 }
 
 impl Pools {
@@ -49,6 +52,7 @@ impl Pools {
             sources: Sources::default(),
             env_prefix: DEFAULT_PREFIX.into(),
             hooks: Vec::new(),
+            stateful: Vec::new(),
         }
     }
 }
@@ -107,6 +111,30 @@ impl PoolsBuilder {
         self
     }
 
+    /// Gives each worker of the pool of this name its own state, as
+    /// [`build_with_state`](ExecutorBuilder::build_with_state) does. Get it with [`Pools::get_with_state`].
+    ///
+    /// ```
+    /// let builder = crewpool::Pools::builder().toml("[pools.spool]");
+    /// let pools = builder.worker_state("spool", || tempfile::tempfile()).build()?;
+    /// let spool = pools.get_with_state::<std::fs::File>("spool").unwrap();
+    /// assert_eq!(spool.submit(|file| file.metadata())?.join()??.len(), 0);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn worker_state<S: 'static, E: fmt::Display>(
+        mut self,
+        pool: impl Into<String>,
+        make: impl Fn() -> Result<S, E> + Send + Sync + 'static,
+    ) -> Self {
+        let (wanted, factory) = (pool.into(), StateFactory::new(make));
+        self.stateful.push(wanted.clone());
+        self.hooks(
+            move |name, pool| {
+                if name == wanted { pool.worker_state(factory.clone()) } else { pool }
+            },
+        )
+    }
+
     /// Reads the layers and the environment, and builds the pools.
     ///
     /// # Errors
@@ -121,6 +149,13 @@ impl PoolsBuilder {
         self.sources.add_overrides(&self.env_prefix, &files)?;
         let declared = self.sources.declarations(&files)?;
         self.sources.check_feeders(&declared)?;
+        let names = Vec::from_iter(declared.iter().map(|pool| pool.name.clone()));
+        if let Some(unknown) = self.stateful.iter().find(|name| !names.contains(name)) {
+            return Err(PoolsError::new(format!(
+                "`worker_state` names the pool {unknown:?}; declare it, or use one of {}",
+                list(&names)
+            )));
+        }
 
         let pools = Pools::new(Set::new(self.sources, self.hooks, files));
         pools.set.apply(declared)?;

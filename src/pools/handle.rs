@@ -1,5 +1,6 @@
 //! The public handle of a set of named pools.
 
+use std::any::TypeId;
 use std::fmt;
 use std::sync::Arc;
 
@@ -7,7 +8,7 @@ use super::close::PoolsReport;
 use super::error::PoolsError;
 use super::set::Set;
 use super::watch;
-use crate::ThreadPoolExecutor;
+use crate::{StatefulPool, ThreadPoolExecutor};
 
 /// A set of named pools, declared in files or in code. It is a cheap `Clone + Send + Sync` handle.
 ///
@@ -47,6 +48,13 @@ impl Pools {
     pub fn get(&self, name: &str) -> Option<ThreadPoolExecutor> {
         let roster = self.set.roster.read();
         roster.position(name).map(|index| roster.members[index].pool.clone())
+    }
+
+    /// The pool of this name, if [`worker_state`](crate::PoolsBuilder::worker_state) gave its workers an `S`.
+    pub fn get_with_state<S: 'static>(&self, name: &str) -> Option<StatefulPool<S>> {
+        let pool = self.get(name)?;
+        let makes = pool.scheduler().hooks.state.as_ref()?.makes;
+        (makes == TypeId::of::<S>()).then(|| StatefulPool::new(pool))
     }
 
     /// Every pool, in the order declared.

@@ -1,16 +1,16 @@
-//! The process's one installed set, which `#[offload]` submits to.
+//! The installed set, which `#[offload]` submits to.
 
 use std::ops::Deref;
 use std::sync::Arc;
 
 use parking_lot::RwLock;
 
-use super::error::{PoolsError, list};
+use super::error::PoolsError;
 use super::handle::Pools;
+use super::per_test::{self, Installation};
 use super::roster::CLOSING_THREAD;
 use crate::executor::DropWait;
 use crate::wait::off_thread;
-use crate::{Rejected, ThreadPoolExecutor};
 
 static INSTALLED: RwLock<Option<Installed>> = RwLock::new(None);
 
@@ -38,18 +38,42 @@ impl Pools {
         let mut installed = INSTALLED.write();
         if installed.as_ref().is_some_and(|set| set.has_guard) {
             return Err(PoolsError::new(
-                "a set of pools is installed already; drop its guard first",
+                "a set of pools is installed already; drop its guard first, or in a test call `install_for_test`",
             ));
         }
         let draining = installed.replace(Installed { pools: self.clone(), has_guard: true });
         drop(installed);
         drop(draining);
-        Ok(InstalledPools { pools: self.clone() })
+        Ok(InstalledPools { pools: self.clone(), for_test: None })
     }
 
-    /// The installed set, if there is one.
+    /// [`install`](Self::install) for one test, so that tests with pools of their own can run in parallel.
+    ///
+    /// The set is seen by this thread, by the set's own tasks, and within this thread's tokio runtime.
+    /// On another thread of the test, call this again: only the first guard closes the set.
+    ///
+    /// ```
+    /// use crewpool::Pools;
+    ///
+    /// let _pools = Pools::builder().toml("[pools.mail]").build()?.install_for_test();
+    /// assert!(Pools::installed().is_some());
+    /// assert!(std::thread::spawn(Pools::installed).join().unwrap().is_none());
+    /// # Ok::<(), crewpool::PoolsError>(())
+    /// ```
+    pub fn install_for_test(&self) -> InstalledPools {
+        InstalledPools { pools: self.clone(), for_test: Some(Installation::add(self)) }
+    }
+
+    /// The set that is installed for this thread's test, or else for the process.
     pub fn installed() -> Option<Self> {
-        INSTALLED.read().as_ref().map(|set| set.pools.clone())
+        with_installed(Self::clone)
+    }
+}
+
+pub(super) fn with_installed<R>(visit: impl FnOnce(&Pools) -> R) -> Option<R> {
+    match per_test::of_this_thread() {
+        Some(pools) => Some(visit(&pools)),
+        None => INSTALLED.read().as_ref().map(|set| visit(&set.pools)),
     }
 }
 
@@ -68,6 +92,7 @@ impl Pools {
 #[must_use = "dropping the guard closes the pools; keep it in a variable such as `_pools`"]
 pub struct InstalledPools {
     pools: Pools,
+    for_test: Option<Installation>,
 }
 
 impl Deref for InstalledPools {
@@ -80,58 +105,30 @@ impl Deref for InstalledPools {
 
 impl Drop for InstalledPools {
     fn drop(&mut self) {
+        let for_test = self.for_test;
+        match for_test {
+            Some(installation) if !installation.is_first => return installation.remove(),
+            Some(installation) => installation.end_test(),
+            None => {}
+        }
         let wait = self.pools.set.drop_wait();
         if wait != DropWait::Never {
-            return close_and_uninstall(&self.pools, wait);
+            return close_and_uninstall(&self.pools, for_test, wait);
+        } else if for_test.is_none() {
+            INSTALLED.write().iter_mut().for_each(|set| set.has_guard = false);
         }
-        INSTALLED.write().iter_mut().for_each(|set| set.has_guard = false);
         let pools = self.pools.clone();
         drop(off_thread(CLOSING_THREAD, move || {
-            close_and_uninstall(&pools, DropWait::AsConfigured)
+            close_and_uninstall(&pools, for_test, DropWait::AsConfigured)
         }));
     }
 }
 
 /// In this order, draining tasks can still offload their follow-up work.
-fn close_and_uninstall(pools: &Pools, wait: DropWait) {
+fn close_and_uninstall(pools: &Pools, for_test: Option<Installation>, wait: DropWait) {
     pools.set.finish_closing(wait);
-    INSTALLED.write().take_if(|set| Arc::ptr_eq(&set.pools.set, &pools.set));
-}
-
-/// Why a call of an `#[offload]` function did not become a task.
-#[derive(thiserror::Error)]
-#[non_exhaustive]
-pub enum OffloadError {
-    /// The pool refused the task, which this holds.
-    #[error(transparent)]
-    Rejected(#[from] Rejected),
-    /// The installed set has no pool of this name.
-    #[error("there is no pool {pool:?}; declare it, or use one of {}", list(known))]
-    #[non_exhaustive]
-    UnknownPool {
-        /// The name in the attribute.
-        pool: &'static str,
-        /// The names of the installed pools.
-        known: Vec<String>,
-    },
-    /// No set is installed.
-    #[error(
-        "no pools are installed; call `Pools::install` first, and keep the guard that it returns"
-    )]
-    NotInstalled,
-}
-
-/// `main` prints a returned error with `Debug`.
-impl std::fmt::Debug for OffloadError {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        std::fmt::Display::fmt(self, f)
+    match for_test {
+        Some(installation) => installation.remove(),
+        None => drop(INSTALLED.write().take_if(|set| Arc::ptr_eq(&set.pools.set, &pools.set))),
     }
-}
-
-/// Called by the code that `#[offload]` writes.
-#[doc(hidden)]
-pub fn __offload_pool(pool: &'static str) -> Result<ThreadPoolExecutor, OffloadError> {
-    let installed = INSTALLED.read();
-    let pools = &installed.as_ref().ok_or(OffloadError::NotInstalled)?.pools;
-    pools.get(pool).ok_or_else(|| OffloadError::UnknownPool { pool, known: pools.names() })
 }

@@ -58,8 +58,9 @@ impl Set {
                 continue;
             };
             let member = &mut next.members[index];
-            let allowed =
-                member.pool.config().validate_change(&declaration.config, &declaration.name);
+            let Declaration { name, config, .. } = &declaration;
+            let allowed = member.pool.config().validate_change(config, name);
+            let allowed = allowed.and_then(|()| member.pool.scheduler().hooks.allow(config, name));
             allowed.map_err(|error| blame(&declaration, &error))?;
             member.declaration = Arc::new(declaration);
             member.is_declared = true;

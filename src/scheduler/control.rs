@@ -23,6 +23,7 @@ impl Scheduler {
             let mut new = old.clone();
             edit(&mut new);
             old.validate_change(&new, self.name())?;
+            self.hooks.allow(&new, self.name())?;
             if new == old {
                 return Ok(());
             }

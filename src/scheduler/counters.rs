@@ -20,6 +20,7 @@ pub(super) struct Counters {
     pub abandoned: u64,
     pub threads_started: u64,
     pub spawn_failures: u64,
+    pub state_failures: u64,
     pub reconfigurations: u64,
     pub reloads_applied: u64,
     pub reloads_failed: u64,
@@ -46,6 +47,7 @@ impl Counters {
             JoinErrorKind::Cancelled => dropped.cancelled += 1,
             JoinErrorKind::Evicted => dropped.evicted += 1,
             JoinErrorKind::Expired => dropped.expired += 1,
+            JoinErrorKind::NoWorkerState => dropped.no_worker_state += 1,
             _ => dropped.shutdown += 1,
         });
     }

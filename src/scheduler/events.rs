@@ -86,6 +86,11 @@ pub(super) fn spawn_failed(pool: &Arc<str>, error: &io::Error) {
     log!(error, pool, %error, "could not start a thread");
 }
 
+pub(super) fn state_failed(pool: &Arc<str>, error: String, dropped_tasks: usize) {
+    let dropped_tasks = (dropped_tasks > 0).then_some(dropped_tasks);
+    log!(error, pool, error, dropped_tasks, "could not make a worker's state");
+}
+
 pub(super) fn saturated(pool: &Arc<str>, saturation: Saturation) {
     let Saturation { threads, queued, .. } = saturation;
     log!(warn, pool, threads, queued, held_by = %call_sites(&saturation), "pool saturated");

@@ -2,9 +2,11 @@
 
 use std::{fmt, io};
 
+use crate::config::{ConfigError, PoolConfig, RejectionPolicy};
 use crate::sync::dispose;
 use crate::sync::thread::{Builder, JoinHandle};
 use crate::task::{TaskFailure, TaskInfo};
+use crate::worker_state::StateFactory;
 
 type ThreadFactory = dyn Fn(WorkerThread) -> io::Result<JoinHandle<()>> + Send + Sync;
 type ThreadHook = dyn Fn() + Send + Sync;
@@ -18,8 +20,20 @@ pub(crate) struct Hooks {
     pub on_thread_stop: Option<Box<ThreadHook>>,
     pub around_task: Option<Box<AroundTask>>,
     pub on_failure: Option<Box<FailureHandler>>,
+    pub state: Option<StateFactory>,
     /// The crate's own: a thread has just started, so one that could not before may now.
     pub after_spawn: Option<fn()>,
+}
+
+impl Hooks {
+    /// Refuses settings that these hooks rule out.
+    pub fn allow(&self, config: &PoolConfig, pool: &str) -> Result<(), ConfigError> {
+        if self.state.is_some() && config.rejection_policy == RejectionPolicy::CallerRuns {
+            let problem = "is caller_runs, but a submitter has no worker state to run a task with; use block or abort";
+            return Err(ConfigError::new(pool, "rejection_policy", problem));
+        }
+        Ok(())
+    }
 }
 
 impl Drop for Hooks {
@@ -30,6 +44,7 @@ impl Drop for Hooks {
         dispose(self.on_thread_stop.take());
         dispose(self.around_task.take());
         dispose(self.on_failure.take());
+        dispose(self.state.take());
     }
 }
 

@@ -143,6 +143,7 @@ fn wake_background_threads(pool: &mut Locked<'_>) {
 /// Wakes the workers and spares of a drained pool, so that they leave.
 fn dismiss_threads(pool: &mut Locked<'_>) {
     pool.wake_all_workers();
+    pool.state.stateless.wake_failing(&mut pool.effects.wakeups);
     while let Some((_, thread)) = pool.state.slots.wake_spare() {
         pool.effects.wakeups.add_thread(thread);
     }
@@ -164,6 +165,7 @@ fn open_fast_paths(pool: &mut Locked<'_>) {
     state.needs_slow_path = state.is_paused()
         || is_sharing
         || state.is_over_limit()
+        || state.stateless.is_any_spoiled()
         || state.submitters.depend_on_completions()
         || state.waits.depend_on_completions();
 

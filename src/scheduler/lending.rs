@@ -47,7 +47,7 @@ pub(super) fn lend_turns(pool: &mut Locked<'_>) {
 }
 
 /// Then nothing more will start unless a spare starts it, even for a waiter from outside the pool.
-fn is_every_worker_waiting(pool: &Locked<'_>) -> bool {
+pub(super) fn is_every_worker_waiting(pool: &Locked<'_>) -> bool {
     let counts = pool.state.slots.counts();
     counts.workers > 0 && counts.in_progress == 0 && counts.unoccupied == 0
 }

@@ -18,6 +18,7 @@ use crate::sync::MutexGuard;
 use crate::sync::thread::JoinHandle;
 use crate::task::{GroupIndex, Job, JoinErrorKind, TaskId};
 use crate::wait::Latch;
+use crate::worker_state::Stateless;
 
 /// What the state's lock guards: all that workers need to end one task and start the next.
 pub(super) struct State {
@@ -47,6 +48,7 @@ pub(super) struct State {
     pub has_retried_spawn: bool,
     /// The queue may be over its capacity because a thread that tasks were accepted for is gone.
     pub has_lost_worker: bool,
+    pub stateless: Stateless,
 }
 
 impl State {
@@ -69,6 +71,7 @@ impl State {
             is_spawn_failing: false,
             has_retried_spawn: false,
             has_lost_worker: false,
+            stateless: Stateless::default(),
         }
     }
 
@@ -262,20 +265,26 @@ impl Locked<'_> {
         true
     }
 
-    /// Takes every queued task, oldest first, and resolves its handle. The caller owns the closures.
-    pub fn hand_back_queue(&mut self) -> Vec<Job> {
+    /// Takes every queued task, oldest first.
+    pub fn take_queue(&mut self) -> Vec<Job> {
         let tasks = self.state.backlog.drain();
-        for (id, job) in &tasks {
-            self.state.timers.remove(job.deadline, Timer::Task(*id));
+        tasks.iter().for_each(|(id, job)| self.state.timers.remove(job.deadline, Timer::Task(*id)));
+        tasks.into_iter().map(|(_, job)| job).collect()
+    }
+
+    /// Takes every queued task, and resolves its handle. The caller owns the closures.
+    pub fn hand_back_queue(&mut self) -> Vec<Job> {
+        let jobs = self.take_queue();
+        for job in &jobs {
             self.state.counters.count_dropped(job.label, JoinErrorKind::ShutDown);
             self.effects.wakeups.add(job.fail(JoinErrorKind::ShutDown));
         }
-        tasks.into_iter().map(|(_, job)| job).collect()
+        jobs
     }
 
     /// Counts the task, resolves its handle, and gives its closure one owner: the thread that
     /// cancelled or evicted it, or else the cleanup thread. Termination waits for either.
-    fn drop_unrun(&mut self, job: Job, reason: JoinErrorKind) {
+    pub fn drop_unrun(&mut self, job: Job, reason: JoinErrorKind) {
         self.state.counters.count_dropped(job.label, reason);
         self.effects.wakeups.add(job.fail(reason));
         self.state.unfinished += 1;

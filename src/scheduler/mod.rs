@@ -36,6 +36,7 @@ mod run;
 mod shared;
 mod shutdown;
 mod spawn;
+mod stateful;
 mod submit;
 mod worker;
 

@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use super::current;
+use super::events;
 use super::shared::Scheduler;
 use super::slots::SlotIndex;
 use crate::sync::{contain, dispose, run_within};
 use crate::task::{
-    Context, Fault, Job, Label, PoolScope, Promised, RESOLVED, TaskFailure, TaskId, TaskInfo,
-    TaskScope,
+    Context, FailureCause, Fault, Job, JoinErrorKind, Label, PoolScope, Promised, RESOLVED,
+    TaskFailure, TaskId, TaskInfo, TaskScope,
 };
+use crate::worker_state::StateScope;
 
 /// Every task runs here, on whichever thread, and nothing unwinds out of it.
 ///
@@ -81,6 +83,12 @@ pub(super) fn run_on_submitter(scheduler: &Scheduler, slot: SlotIndex, job: Job)
 /// Runs a task that was given back to the user, who wants it done whatever the pool's state.
 pub(crate) fn run_unstarted(scheduler: &Scheduler, job: Job) {
     let _scope = PoolScope::enter(None);
+    let state = StateScope::enter();
+    if let Some(Err(error)) = scheduler.hooks.state.as_ref().map(|factory| state.renew(factory)) {
+        scheduler.lock_state().counters.state_failures += 1;
+        events::state_failed(scheduler.name(), error, 1);
+        return job.discard(JoinErrorKind::NoWorkerState);
+    }
     run_nested(scheduler, job).inspect(|promise| promise.latch().set(RESOLVED).wake());
 }
 
@@ -91,7 +99,16 @@ fn run_nested(scheduler: &Scheduler, mut job: Job) -> Option<Arc<dyn Promised>> 
 
 #[cold]
 fn note_fault(scheduler: &Scheduler, label: Label, fault: &Fault, task: TaskInfo) {
-    scheduler.lock_state().counters.count_failed(label, fault.cause);
+    let mut state = scheduler.lock_state();
+    state.counters.count_failed(label, fault.cause);
+    if let Some(slot) = current::slot_in(scheduler.id)
+        && scheduler.hooks.state.is_some()
+        && fault.cause == FailureCause::Panic
+    {
+        state.stateless.spoil(slot);
+        state.needs_slow_path = true;
+    }
+    drop(state);
     if !fault.held_by_handle {
         let failure = TaskFailure { task, cause: fault.cause, message: fault.message.clone() };
         report_failure(scheduler, &failure);

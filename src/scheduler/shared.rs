@@ -34,7 +34,7 @@ pub(crate) struct Scheduler {
     pub(super) id: PoolId,
     name: Arc<str>,
     pub names: TaskNames,
-    pub(super) hooks: Hooks,
+    pub hooks: Hooks,
     pub(super) thread_settings: ThreadSettings,
     pub(super) failure_log: FailureLog,
     /// Has `CANCELLED` once running tasks are asked to stop.

@@ -15,6 +15,7 @@ use super::locked::Locked;
 use super::shared::Scheduler;
 use super::sharing;
 use super::slots::{Role, SlotIndex, Startup};
+use super::stateful::make_state;
 use super::timers::{BackgroundThread, Duty, Timer};
 use super::worker::Worker;
 use crate::config::PoolConfig;
@@ -22,6 +23,7 @@ use crate::os::ThreadPermit;
 use crate::sync::thread::{self, JoinHandle};
 use crate::sync::{contain, thread_local};
 use crate::task::{Job, PoolScope, has_subscriber};
+use crate::worker_state::StateScope;
 
 /// `config` has been validated. No thread starts before `prestart` or the first task.
 pub(crate) fn new_scheduler(name: Arc<str>, config: PoolConfig, hooks: Hooks) -> Arc<Scheduler> {
@@ -128,11 +130,18 @@ pub(super) fn serve(scheduler: &Scheduler, slot: SlotIndex, role: Role) -> bool 
         scheduler.hooks.on_thread_start.as_ref().is_none_or(|hook| contain(hook).is_some());
     if is_ready {
         let _scope = PoolScope::enter(Some(scheduler.stop.clone()));
-        scheduler.update(|pool| {
-            pool.state.has_retried_spawn = false;
-            pool.state.allow_spawns();
-        });
-        Worker::new(scheduler, slot, role).work();
+        let state = StateScope::enter();
+        while make_state(scheduler, &state, slot, role) {
+            scheduler.update(|pool| {
+                pool.state.has_retried_spawn = false;
+                pool.state.allow_spawns();
+            });
+            if !Worker::new(scheduler, slot, role).work() {
+                break;
+            }
+        }
+        // The state's destructor may use the pool, in which this thread no longer has a slot.
+        current::set_worker(Some((scheduler.id, None)));
     }
     current::set_worker(Some((scheduler.id, None)));
     if is_ready {

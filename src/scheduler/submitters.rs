@@ -86,6 +86,10 @@ impl Submitters {
         self.has_line() || !self.awaiting_space.is_empty() || !self.by_group.is_empty()
     }
 
+    pub fn tickets(&self) -> Vec<Ticket> {
+        self.all.keys().copied().collect()
+    }
+
     pub fn job(&self, ticket: Ticket) -> Option<&Job> {
         Some(&self.all.get(&ticket)?.job)
     }

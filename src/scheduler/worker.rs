@@ -49,6 +49,8 @@ enum Step {
     /// It has user code to run, which must not happen while others count on it.
     LookAgain,
     Leave,
+    /// Its task has panicked, and may have left the worker's state half changed.
+    RenewState,
 }
 
 struct Started {
@@ -73,8 +75,8 @@ impl<'a> Worker<'a> {
         }
     }
 
-    /// Returns once the worker has given up its slot.
-    pub fn work(mut self) {
+    /// Returns false once the worker has given up its slot, or true if it needs a new state.
+    pub fn work(mut self) -> bool {
         let (scheduler, mut step) = (self.scheduler, Step::LookAgain);
         loop {
             match step {
@@ -87,7 +89,8 @@ impl<'a> Worker<'a> {
                 Step::StandBy => self.streak.wait_out(),
                 Step::Sleep(limit) => self.sleeper.sleep(limit),
                 Step::LookAgain => {}
-                Step::Leave => return,
+                Step::Leave => return false,
+                Step::RenewState => return true,
             }
             let mut pool = scheduler.lock();
             self.stop_resting(&mut pool, &step);
@@ -186,6 +189,9 @@ impl<'a> Worker<'a> {
         let state = &mut *pool.state;
         let is_worker = self.role == Role::Worker;
         let is_surplus = is_worker && state.slots.counts().workers > state.max_workers();
+        if state.stateless.take_spoiled(self.slot) && !is_surplus && !state.is_drained() {
+            return Step::RenewState;
+        }
         let mut id;
         (id, self.job) = state.slots.unassign(self.slot).unzip();
         if id.is_none() && is_worker && !is_surplus && state.can_start_task() {

@@ -151,12 +151,14 @@ pub struct Dropped {
     pub expired: u64,
     /// Handed back at shutdown.
     pub shutdown: u64,
+    /// Given up because no worker could make its state.
+    pub no_worker_state: u64,
 }
 
 impl Dropped {
     /// All of them.
     pub fn total(&self) -> u64 {
-        self.cancelled + self.evicted + self.expired + self.shutdown
+        self.cancelled + self.evicted + self.expired + self.shutdown + self.no_worker_state
     }
 }
 

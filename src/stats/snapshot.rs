@@ -73,6 +73,8 @@ pub struct Stats {
     pub threads: usize,
     /// The part of `threads` that are spares, which stand in for workers that wait on the pool.
     pub spare_threads: usize,
+    /// The part of `threads` that have failed to make their worker state, and take no task until they do.
+    pub threads_without_state: usize,
     /// Threads running a task.
     pub active: usize,
     /// Tasks waiting for a worker or for their key. One handed to an idle worker is not counted.
@@ -138,6 +140,8 @@ pub struct Stats {
     pub threads_started: u64,
     /// Threads that could not be started.
     pub spawn_failures: u64,
+    /// Tries to make a worker's state that failed.
+    pub worker_state_failures: u64,
     /// Changes of settings.
     pub reconfigurations: u64,
     /// Reloads of the pool's configuration file that were applied.

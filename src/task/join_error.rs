@@ -30,6 +30,8 @@ pub enum JoinErrorKind {
     Interrupted,
     /// `run` could not get the task into a pool that was open, as when no thread could be started.
     Refused,
+    /// No worker could make its state, so none could run the task.
+    NoWorkerState,
 }
 
 impl JoinErrorKind {
@@ -45,6 +47,7 @@ impl JoinErrorKind {
             Self::WouldDeadlock => "would_deadlock",
             Self::Interrupted => "interrupted",
             Self::Refused => "rejected",
+            Self::NoWorkerState => "no_worker_state",
         }
     }
 }
@@ -140,6 +143,7 @@ impl fmt::Display for JoinError {
             }
             JoinErrorKind::Interrupted => "the joining task was asked to stop while it waited",
             JoinErrorKind::Refused => "the pool refused the task",
+            JoinErrorKind::NoWorkerState => "the task never ran, as no worker could make its state",
         })
     }
 }

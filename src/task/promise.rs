@@ -22,6 +22,8 @@ pub(crate) trait Promised: Send + Sync {
     fn run(&self, describe: &dyn Fn() -> TaskInfo) -> Option<Box<Fault>>;
     /// Drops the closure unrun. False if it has already been taken.
     fn drop_closure(&self) -> bool;
+    /// Stores the error that `fail` is to resolve with. It must hold no panic.
+    fn explain(&self, error: JoinError);
     /// Resolves with an error, unless there is an outcome already.
     fn fail(&self, kind: JoinErrorKind) -> Wakeups;
 }
@@ -99,8 +101,12 @@ impl<F: FnOnce() -> T + Send, T: Send, M: ErrorMode<T>> Promised for Promise<F, 
         closure.map(dispose).is_some()
     }
 
+    fn explain(&self, error: JoinError) {
+        self.store(Err(error));
+    }
+
     fn fail(&self, kind: JoinErrorKind) -> Wakeups {
-        self.store(Err(JoinError::new(kind)));
+        self.explain(JoinError::new(kind));
         self.latch.set(NEVER_STARTS | RESOLVED)
     }
 }

@@ -68,6 +68,7 @@ fn by_reason(dropped: Dropped, emit: Emit<'_, u64>) {
     emit(&[("reason", "evicted")], dropped.evicted);
     emit(&[("reason", "expired")], dropped.expired);
     emit(&[("reason", "shutdown")], dropped.shutdown);
+    emit(&[("reason", "no_worker_state")], dropped.no_worker_state);
 }
 
 pub(crate) static METRICS: &[Metric] = &[
@@ -85,6 +86,11 @@ pub(crate) static METRICS: &[Metric] = &[
         name: "executor_spare_threads",
         help: "Threads alive that stand in for workers that wait on the pool.",
         source: Source::Gauge(Merge::Sum, |s, emit| emit(&[], s.spare_threads as f64)),
+    },
+    Metric {
+        name: "executor_without_state_threads",
+        help: "Threads that have failed to make their worker state, and take no task until they do.",
+        source: Source::Gauge(Merge::Sum, |s, emit| emit(&[], s.threads_without_state as f64)),
     },
     Metric {
         name: "executor_pool_core_threads",
@@ -259,6 +265,11 @@ pub(crate) static METRICS: &[Metric] = &[
         name: "executor_spawn_failures_total",
         help: "Threads that could not be started.",
         source: Source::Counter(|s, emit| emit(&[], s.spawn_failures)),
+    },
+    Metric {
+        name: "executor_worker_state_failures_total",
+        help: "Tries to make a worker's state that failed.",
+        source: Source::Counter(|s, emit| emit(&[], s.worker_state_failures)),
     },
     Metric {
         name: "executor_reconfigurations_total",

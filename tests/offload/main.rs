@@ -2,12 +2,16 @@
 
 #![cfg(feature = "macros")]
 
+mod forms;
+mod installing;
+#[path = "../support/own_process.rs"]
+mod own_process;
 #[path = "../support/mod.rs"]
 mod support;
 
 use std::num::ParseIntError;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Instant;
 
@@ -19,14 +23,8 @@ const POOLS: &str = "
     pools.mail = { max_threads = 1, queue_capacity = 2, rejection_policy = 'caller_runs' }
     pools.slow = { max_threads = 1, await_termination_timeout = '20ms' }";
 
-/// A process has one installed set, so tests take turns.
-fn turn() -> MutexGuard<'static, ()> {
-    static TURN: Mutex<()> = Mutex::new(());
-    TURN.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 fn install() -> InstalledPools {
-    Pools::builder().toml(POOLS).build().unwrap().install().unwrap()
+    Pools::builder().toml(POOLS).build().unwrap().install_for_test()
 }
 
 #[offload("mail")]
@@ -54,7 +52,6 @@ fn the_body_runs_on_the_pool_as_a_task_named_after_the_function() {
         Pools::installed().unwrap().get("mail").unwrap().running_tasks().remove(0)
     }
 
-    let _turn = turn();
     let _pools = install();
     assert!(thread_name().unwrap().join().unwrap().starts_with("mail-"));
     let (task, line) = (r#type().unwrap().join().unwrap(), line!());
@@ -103,7 +100,6 @@ fn ordinary_signatures_and_bodies_work() {
         Box::new(render("four"))
     }
 
-    let _turn = turn();
     let _pools = install();
     let counter = Arc::new(Counter::fresh().unwrap().join().unwrap());
     assert_eq!(counter.add(2).unwrap().join().unwrap(), 42);
@@ -129,7 +125,6 @@ fn arguments_that_the_body_never_mentions_live_until_it_ends() {
         }
     }
 
-    let _turn = turn();
     let _pools = install();
     let release = hold_mail();
     let (service, permit) = (Arc::new(Service), Arc::new(()));
@@ -146,7 +141,6 @@ fn options_reach_the_task() {
         Err(user)
     }
 
-    let _turn = turn();
     let pools = install();
     let mail = pools.get("mail").unwrap();
     let release = hold_mail();
@@ -163,7 +157,6 @@ fn a_full_pool_applies_its_policy_unless_the_function_only_tries() {
     #[offload("mail", try_submit)]
     fn only_try() {}
 
-    let _turn = turn();
     let _pools = install();
     let _release = hold_mail();
     _ = only_try().unwrap();
@@ -178,14 +171,12 @@ fn a_missing_set_or_pool_is_an_error_that_says_what_there_is() {
     #[offload("mial")]
     fn misspelt() {}
 
-    let _turn = turn();
     assert!(matches!(thread_name(), Err(OffloadError::NotInstalled)));
     let pools = install();
     let error: Box<dyn std::error::Error + Send + Sync> = misspelt().unwrap_err().into();
     let expected = r#"there is no pool "mial"; declare it, or use one of "audit", "mail", "slow""#;
     assert_eq!(error.to_string(), expected);
 
-    assert!(pools.install().unwrap_err().to_string().contains("installed already"));
     assert!(thread_name().is_ok());
     drop(pools);
     assert!(matches!(thread_name(), Err(OffloadError::NotInstalled)));
@@ -207,7 +198,6 @@ fn dropping_the_guard_finishes_all_work_and_its_follow_ups() {
         done.send(()).unwrap();
     }
 
-    let _turn = turn();
     let pools = install();
     let (done, finished) = mpsc::channel();
     for _ in 0..3 {
@@ -219,7 +209,6 @@ fn dropping_the_guard_finishes_all_work_and_its_follow_ups() {
 
 #[test]
 fn the_guard_does_not_wait_again_after_a_close_that_ran_out_of_time() {
-    let _turn = turn();
     let _guard = support::fail_if_hung();
     let pools = install();
     let slow = pools.get("slow").unwrap();

@@ -10,3 +10,4 @@ mod run;
 mod runtimes;
 #[path = "../support/mod.rs"]
 mod support;
+mod worker_state;

@@ -1,0 +1,135 @@
+//! A pool whose tasks get their worker's state. Each call binds the closure to that, and is then the plain one.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::Deref;
+use std::time::Duration;
+
+use super::handle::TaskHandle;
+use super::pool::ThreadPoolExecutor;
+use super::rejected::Rejected;
+use super::task_builder::{NoState, TaskBuilder};
+use crate::task::{ErrorMode, JoinError, PlainResults, Unclaimed};
+use crate::worker_state::with_state;
+
+/// A pool in which each worker has its own `S`, from
+/// [`build_with_state`](crate::ExecutorBuilder::build_with_state). Clones are cheap and share the pool.
+///
+/// A state is made, used and dropped on one thread, so it need not be `Send`. It is made again after a
+/// task panics. A worker that fails to make it takes no task, and tries again with back-off. If no worker
+/// can, tasks end as [`NoWorkerState`](crate::JoinErrorKind::NoWorkerState).
+///
+/// For everything but handing over a task, it dereferences to [`ThreadPoolExecutor`].
+///
+/// ```
+/// use std::io::{Seek, Write};
+///
+/// let builder = crewpool::ThreadPoolExecutor::builder("spool").max_threads(1);
+/// let spool = builder.build_with_state(|| tempfile::tempfile())?;
+/// spool.task().report_errors().execute(|file| file.write_all(b"hello"))?;
+/// assert_eq!(spool.submit(|file| file.stream_position())?.join()??, 5);
+/// spool.close();
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct StatefulPool<S> {
+    pool: ThreadPoolExecutor,
+    state: PhantomData<WithState<S>>,
+}
+
+/// Marks a [`TaskBuilder`] whose task takes `&mut S`.
+#[derive(Debug)]
+pub struct WithState<S>(PhantomData<fn(&mut S)>);
+
+/// Writes each way to hand over a task, for a type whose method `plain` gives an ordinary builder.
+macro_rules! forms {
+    ($this:ty, $mode:ty, [$($captured:ident),*]) => {
+        forms!(@now $this, $mode: Unclaimed, (), [], execute() try_execute() execute_timeout(timeout));
+        forms!(@now $this, $mode: ErrorMode, TaskHandle<T>, [Send], submit() try_submit() submit_timeout(timeout));
+        forms!(@later $this, $mode: Unclaimed, Result<(), Rejected>, [], [$($captured),*], execute_async);
+        forms!(@later $this, $mode: ErrorMode, Result<TaskHandle<T>, Rejected>, [Send], [$($captured),*], submit_async);
+        forms!(@later $this, $mode: ErrorMode, Result<T, JoinError>, [Send], [$($captured),*], run);
+    };
+    (@now $this:ty, $mode:ty: $rule:ident, $answer:ty, [$($bounds:tt)*], $name:ident($($timeout:ident)?) $($rest:tt)*) => {
+        #[doc = forms!(@doc $name)]
+        #[inline]
+        #[track_caller]
+        pub fn $name<T>(
+            self: $this,
+            task: impl FnOnce(&mut S) -> T + Send + 'static,
+            $($timeout: Duration)?
+        ) -> Result<$answer, Rejected>
+        where
+            T: 'static + $($bounds)*,
+            $mode: $rule<T>,
+        {
+            self.plain().$name(with_state(task), $($timeout)?)
+        }
+
+        forms!(@now $this, $mode: $rule, $answer, [$($bounds)*], $($rest)*);
+    };
+    (@now $this:ty, $mode:ty: $rule:ident, $answer:ty, [$($bounds:tt)*],) => {};
+    (@later $this:ty, $mode:ty: $rule:ident, $answer:ty, [$($bounds:tt)*], [$($captured:ident),*], $name:ident) => {
+        #[doc = forms!(@doc $name)]
+        #[track_caller]
+        pub fn $name<T, F>(self: $this, task: F) -> impl Future<Output = $answer> + Send + use<T, F, $($captured),*>
+        where
+            T: 'static + $($bounds)*,
+            F: FnOnce(&mut S) -> T + Send + 'static,
+            $mode: $rule<T>,
+        {
+            self.plain().$name(with_state(task))
+        }
+    };
+    (@doc $name:ident) => {
+        concat!("[`ThreadPoolExecutor::", stringify!($name), "`] for a task that takes its worker's state.")
+    };
+}
+
+impl<S: 'static> StatefulPool<S> {
+    /// The pool's factory makes an `S`.
+    pub(crate) fn new(pool: ThreadPoolExecutor) -> Self {
+        Self { pool, state: PhantomData }
+    }
+
+    /// Starts describing a task that has a name, a priority, a key, a deadline or another option.
+    #[inline]
+    pub fn task(&self) -> TaskBuilder<'_, PlainResults, WithState<S>> {
+        self.pool.task().retyped()
+    }
+
+    #[inline]
+    fn plain(&self) -> TaskBuilder<'_> {
+        self.pool.task()
+    }
+
+    forms!(&Self, PlainResults, [S]);
+}
+
+impl<'a, M, S: 'static> TaskBuilder<'a, M, WithState<S>> {
+    #[inline]
+    fn plain(self) -> TaskBuilder<'a, M, NoState> {
+        self.retyped()
+    }
+
+    forms!(Self, M, [M, S]);
+}
+
+impl<S> Deref for StatefulPool<S> {
+    type Target = ThreadPoolExecutor;
+
+    fn deref(&self) -> &ThreadPoolExecutor {
+        &self.pool
+    }
+}
+
+impl<S> Clone for StatefulPool<S> {
+    fn clone(&self) -> Self {
+        Self { pool: self.pool.clone(), state: PhantomData }
+    }
+}
+
+impl<S> fmt::Debug for StatefulPool<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("StatefulPool").field(&self.pool).finish()
+    }
+}
