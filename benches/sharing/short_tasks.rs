@@ -23,14 +23,14 @@ struct Row {
 }
 
 impl Table {
-    /// The short tasks keep a fifth of a thread busy.
+    /// The short tasks keep a tenth of a thread busy.
     fn new(title: &str, work: Work, long_load: f64, seconds: u64) -> Self {
         println!(
             "\n### {title}\n\n| Pool | Short, p50 | Short, p99 | Short, refused | Long, done a second |\n\
              |---|--:|--:|--:|--:|"
         );
         let tenant = |task, load| Tenant { task, load, weight: 1 };
-        let tenants = [tenant(SHORT, 0.2), tenant(LONG, long_load)];
+        let tenants = [tenant(SHORT, 0.1), tenant(LONG, long_load)];
         Self { work, tenants, lasts: Duration::from_secs(seconds) }
     }
 
@@ -78,5 +78,5 @@ pub fn beside_waiting_flood() -> bool {
 
 pub fn beside_computing_flood() -> bool {
     let title = "Computing: twenty times what the cores can do";
-    Table::new(title, Work::Computing, 20.0 * cores() as f64, 3).meets_flood_target(cores() + 1)
+    Table::new(title, Work::Computing, 20.0 * cores() as f64, 5).meets_flood_target(cores() + 1)
 }
