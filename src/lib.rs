@@ -93,5 +93,7 @@ mod manual {
     }
     #[doc = include_str!("../README.md")]
     mod readme {}
+    #[doc = include_str!("../tests/released/programs.md")]
+    mod released {}
     pages!(configuration groups metrics offload overload services shutdown sizing status tasks testing tracing);
 }
