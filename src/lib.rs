@@ -36,6 +36,7 @@
 //! | `opentelemetry` | no | `register_instruments`, `OtlpExport`, `linked_trace`, and trace context across threads |
 
 mod config;
+mod diagnosis;
 mod executor;
 mod export;
 mod groups;
@@ -69,8 +70,8 @@ pub use pools::*;
 pub use queue::{BlockingQueue, PutError, TakeError};
 pub use scheduler::WorkerThread;
 pub use stats::{
-    Dropped, Durations, Failed, GroupStats, PoolState, RejectReason, Rejections, RunningTask,
-    Saturation, Stats,
+    Activity, Cause, CpuUse, Culprit, Diagnosis, Dropped, Durations, Failed, GroupStats, PoolState,
+    RejectReason, Rejections, RunningTask, Saturation, Stats, TaskActivity, TimeSplit,
 };
 #[cfg(crewpool_model)]
 #[doc(hidden)]
@@ -95,5 +96,5 @@ mod manual {
     mod readme {}
     #[doc = include_str!("../tests/released/programs.md")]
     mod released {}
-    pages!(configuration groups metrics offload overload services shutdown sizing status tasks testing tracing);
+    pages!(configuration diagnosis groups metrics offload overload services shutdown sizing status tasks testing tracing);
 }

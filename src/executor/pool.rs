@@ -14,7 +14,7 @@ use super::submission::RejectionHandler;
 use super::task_builder::TaskBuilder;
 use crate::config::{ConfigError, PoolConfig};
 use crate::scheduler::{Closing, DrainLimit, Scheduler, await_termination, discard_unstarted};
-use crate::stats::{GroupStats, RunningTask, Saturation, Stats};
+use crate::stats::{Diagnosis, GroupStats, RunningTask, Saturation, Stats};
 use crate::time::TimeLimit;
 use crate::wait::off_thread;
 use crate::{log, process, telemetry};
@@ -134,6 +134,21 @@ impl ThreadPoolExecutor {
     /// The pool's numbers at this instant.
     pub fn stats(&self) -> Stats {
         self.0.scheduler.stats()
+    }
+
+    /// What holds the pool's tasks up, what they spend their time on, and what to do about it.
+    ///
+    /// It is sampled in the background, and follows a change within 15 seconds.
+    ///
+    /// ```
+    /// let pool = crewpool::ThreadPoolExecutor::builder("mail").build()?;
+    /// let diagnosis = pool.diagnosis();
+    /// assert_eq!(diagnosis.cause, crewpool::Cause::Healthy);
+    /// println!("{diagnosis}");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn diagnosis(&self) -> Diagnosis {
+        self.0.scheduler.diagnosis()
     }
 
     /// The tasks that are running, oldest first, `CallerRuns` ones included.
@@ -308,7 +323,7 @@ impl ThreadPoolExecutor {
     #[cfg(crewpool_model)]
     pub fn upkeep(&self) {
         crate::scheduler::break_deadlocks(std::slice::from_ref(&self.0.scheduler));
-        if self.0.scheduler.upkeep() {
+        if self.0.scheduler.upkeep().must_retry {
             self.0.scheduler.retry_spawns();
         }
     }

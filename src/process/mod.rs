@@ -1,8 +1,9 @@
-//! What concerns all the pools of a process: their upkeep, and draining them when it exits.
+//! What concerns all the pools of a process: their upkeep, their sampling, and draining them when it exits.
 
 mod exit;
 mod monitor;
 mod registry;
+mod sampler;
 
 use std::sync::Arc;
 

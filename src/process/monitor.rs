@@ -1,4 +1,4 @@
-//! The background thread that drives each pool's upkeep and looks for deadlocks.
+//! The background thread that drives each pool's upkeep and sampling, and looks for deadlocks.
 //!
 //! All pools share it, so it runs no user code: whatever might gets a thread of its own.
 
@@ -9,10 +9,12 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use super::registry;
+use super::sampler::Sampler;
 use crate::log;
-use crate::scheduler::{Scheduler, break_deadlocks};
+use crate::scheduler::{Scheduler, Upkeep, break_deadlocks};
 use crate::sync::contain;
 use crate::task::note_global_subscriber;
+use crate::time::{nanos, now};
 
 const TICK: Duration = Duration::from_millis(250);
 
@@ -31,32 +33,53 @@ pub(crate) fn ensure_monitor() {
 }
 
 fn monitor() {
-    let mut retries = Vec::new();
+    let (mut retries, mut sampler) = (Vec::new(), Sampler::default());
     loop {
         note_global_subscriber();
-        thread::sleep(TICK);
-        contain(|| tick(&mut retries));
+        let next_tick = now() + nanos(TICK);
+        while let Some(due) = sampler.due().filter(|&due| due < next_tick) {
+            sleep_until(due);
+            if contain(|| sampler.round(release)).is_none() {
+                sampler = Sampler::default();
+            }
+        }
+        sleep_until(next_tick);
+        contain(|| tick(&mut retries, &mut sampler));
     }
 }
 
+fn sleep_until(moment: u64) {
+    thread::sleep(Duration::from_nanos(moment.saturating_sub(now())));
+}
+
 /// `retries` has the address of each pool whose spawns are being retried, and the thread that does it.
-fn tick(retries: &mut Vec<(usize, JoinHandle<()>)>) {
+fn tick(retries: &mut Vec<(usize, JoinHandle<()>)>, sampler: &mut Sampler) {
     retries.retain(|(_, thread)| !thread.is_finished());
     let pools = registry::pools();
     break_deadlocks(&pools);
     for pool in pools {
         let address = Arc::as_ptr(&pool).addr();
-        if pool.upkeep() && !retries.iter().any(|(other, _)| *other == address) {
+        let Upkeep { must_retry, has_work } = pool.upkeep();
+        if has_work {
+            sampler.watch(&pool);
+        }
+        if must_retry && !retries.iter().any(|(other, _)| *other == address) {
             let own = pool.clone();
             match aside(move || own.retry_spawns()) {
                 Some(thread) => retries.push((address, thread)),
                 // The process can have no new thread, so this is also what expires tasks.
                 None => pool.retry_spawns(),
             }
-        } else if let Some(last) = Arc::<Scheduler>::into_inner(pool) {
-            // The pool's hooks are dropped with it.
-            aside(move || drop(last));
+        } else {
+            release(pool);
         }
+    }
+}
+
+/// A pool's hooks are dropped with its last reference.
+fn release(pool: Arc<Scheduler>) {
+    if let Some(last) = Arc::into_inner(pool) {
+        aside(move || drop(last));
     }
 }
 

@@ -11,6 +11,14 @@ use crate::sync::{dispose, has_finished};
 use crate::task::{CANCELLED, Job, JoinErrorKind, TaskId};
 use crate::time::now;
 
+/// What the monitor has to do for a pool.
+pub(crate) struct Upkeep {
+    /// `retry_spawns` is due: a spawn has failed, or there are idle groups to forget.
+    pub must_retry: bool,
+    /// It has had work within the last second, so it is to be sampled.
+    pub has_work: bool,
+}
+
 impl Scheduler {
     pub fn prestart(&self) {
         self.update(prestart);
@@ -110,10 +118,13 @@ impl Scheduler {
     }
 
     /// Moves the window on, returns memory and reports what needs it. It runs no user code.
-    ///
-    /// Returns whether a spawn has failed, so that `retry_spawns` is due.
-    pub fn upkeep(&self) -> bool {
+    pub fn upkeep(&self) -> Upkeep {
         let mut pool = self.lock();
+        let state = &*pool.state;
+        let has_work = !state.is_paused()
+            && (state.slots.peak_active() + state.backlog.len() > 0
+                || state.is_spawn_failing
+                || visible_tasks(&pool).next().is_some());
         if pool.state.window.is_due(pool.now) {
             roll_window(self, &mut pool);
         }
@@ -129,9 +140,9 @@ impl Scheduler {
             pool.state.backlog.groups().is_some_and(|it| it.has_idle_to_forget(pool.now));
         drop(pool);
         dispose(exited);
-        stuck.into_iter().for_each(|task| events::stuck(self.name(), task));
+        events::stuck(self.name(), stuck);
         self.log_summaries(false);
-        has_failed || has_idle_groups
+        Upkeep { must_retry: has_failed || has_idle_groups, has_work }
     }
 
     /// This may run the user's thread factory.

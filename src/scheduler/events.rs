@@ -9,8 +9,9 @@ use tracing::field::display;
 use tracing::{Level, error, info, warn};
 
 use crate::config::PoolConfig;
+use crate::diagnosis::look_closer;
 use crate::log::emit;
-use crate::stats::{PoolState, Rejections, RunningTask, Saturation, Stats};
+use crate::stats::{Cause, Diagnosis, PoolState, Rejections, RunningTask, Saturation, Stats};
 use crate::sync::contain;
 use crate::task::{FailureCause, Job, TaskFailure, has_subscriber};
 
@@ -91,9 +92,25 @@ pub(super) fn state_failed(pool: &Arc<str>, error: String, dropped_tasks: usize)
     log!(error, pool, error, dropped_tasks, "could not make a worker's state");
 }
 
-pub(super) fn saturated(pool: &Arc<str>, saturation: Saturation) {
+pub(super) fn saturated(pool: &Arc<str>, saturation: Saturation, diagnosis: Diagnosis) {
     let Saturation { threads, queued, .. } = saturation;
-    log!(warn, pool, threads, queued, held_by = %call_sites(&saturation), "pool saturated");
+    log!(warn, pool, threads, queued, held_by = %call_sites(&saturation), cause = diagnosis.cause.as_str(), evidence = diagnosis.evidence, advice = diagnosis.advice, "pool saturated");
+}
+
+pub(super) fn diagnosed(pool: &Arc<str>, was: Cause, diagnosis: Arc<Diagnosis>) {
+    if diagnosis.cause == Cause::Healthy {
+        return log!(info, pool, was = was.as_str(), "pool is healthy again");
+    }
+    log!(
+        warn,
+        pool,
+        cause = diagnosis.cause.as_str(),
+        evidence = diagnosis.evidence,
+        task = diagnosis.culprit.as_ref().and_then(|it| it.name.as_deref()),
+        location = diagnosis.culprit.as_ref().map(|it| display(it.location)),
+        advice = diagnosis.advice,
+        "pool is slow"
+    );
 }
 
 fn call_sites(saturation: &Saturation) -> String {
@@ -123,12 +140,16 @@ pub(super) fn rejections(pool: &Arc<str>, before: Rejections, total: Rejections)
 }
 
 fn about_running(pool: &Arc<str>, running: RunningTask, message: &'static str) {
-    let RunningTask { name, location, age, thread, trace_id, .. } = running;
-    log!(warn, pool, task = name.as_deref(), %location, ?age, thread = &*thread, trace_id, "{message}");
+    let RunningTask { name, location, age, thread, trace_id, activity, .. } = running;
+    let activity = activity.map(|activity| activity.to_string());
+    log!(warn, pool, task = name.as_deref(), %location, ?age, thread = &*thread, activity, trace_id, "{message}");
 }
 
-pub(super) fn stuck(pool: &Arc<str>, task: RunningTask) {
-    about_running(pool, task, "task is still running past stuck_task_threshold");
+pub(super) fn stuck(pool: &Arc<str>, mut tasks: Vec<RunningTask>) {
+    look_closer(&mut tasks);
+    for task in tasks {
+        about_running(pool, task, "task is still running past stuck_task_threshold");
+    }
 }
 
 pub(super) fn abandoned(pool: &Arc<str>, task: RunningTask, has_timeout: bool) {

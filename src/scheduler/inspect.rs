@@ -10,9 +10,10 @@ use super::shared::Scheduler;
 use super::slots::{Role, Running, Slot, Startup};
 use crate::config::PoolConfig;
 use crate::groups::Groups;
+use crate::os;
 use crate::stats::{
-    Durations, GroupStats, PoolState, RunningTask, Sample, Saturation, Snapshot, Stats, TaskTotals,
-    Timings,
+    Cause, Diagnosis, Durations, GroupStats, PoolState, RunningTask, Sample, Saturation, Snapshot,
+    Stats, TaskTotals, Timings,
 };
 use crate::sync::MutexGuard;
 use crate::task::Priority;
@@ -52,6 +53,7 @@ impl Scheduler {
     }
 
     pub fn snapshot(&self) -> Snapshot {
+        let diagnosis = self.diagnosis();
         let mut pool = self.lock();
         let histograms = gather_timings(self, &mut pool);
         let stats = stats(&pool, histograms.total());
@@ -61,7 +63,22 @@ impl Scheduler {
             let setbacks = setbacks.get(&label).copied().unwrap_or_default();
             (self.names.label_value(label), TaskTotals { timings: histograms.of(label), setbacks })
         });
-        Snapshot { stats, tasks: tasks.collect() }
+        Snapshot { stats, diagnosis, tasks: tasks.collect() }
+    }
+
+    pub fn diagnosis(&self) -> Diagnosis {
+        let (state, latest) = {
+            let state = self.lock_state();
+            (state.lifecycle, state.diagnosis.clone())
+        };
+        let mut diagnosis = match (state, latest) {
+            (PoolState::Paused, _) => Diagnosis::new(Cause::Paused, "the workers start no tasks")
+                .advise("resume the pool"),
+            (PoolState::Terminated, _) | (_, None) => Diagnosis::healthy(),
+            (_, Some(latest)) => return Diagnosis::clone(&latest),
+        };
+        diagnosis.cpu.cores = os::cores();
+        diagnosis
     }
 
     /// Oldest first.
@@ -150,6 +167,8 @@ pub(super) fn describe(
             None => scheduler.thread_settings.name(slot.number).into(),
         },
         trace_id: task.details.as_ref().and_then(|it| it.trace_id).map(|id| format!("{id:032x}")),
+        activity: slot.record.activity(task.id, pool.now),
+        os_thread: slot.record.id,
     }
 }
 

@@ -1,6 +1,7 @@
 //! A pool with both of its locks held, and the steps that involve more than one of its parts.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use super::admission::{self, Load, Room};
 use super::backlog::Backlog;
@@ -13,7 +14,7 @@ use super::timers::{BackgroundThread, Duty, Timer, Timers};
 use super::waits::Waits;
 use crate::config::PoolConfig;
 use crate::groups::GroupId;
-use crate::stats::{AppliedPolicy, PoolState, RejectReason, Window};
+use crate::stats::{AppliedPolicy, Diagnosis, PoolState, RejectReason, Window};
 use crate::sync::MutexGuard;
 use crate::sync::thread::JoinHandle;
 use crate::task::{GroupIndex, Job, JoinErrorKind, TaskId};
@@ -31,6 +32,8 @@ pub(super) struct State {
     pub waits: Waits,
     pub counters: Counters,
     pub window: Window,
+    /// The sampler's latest, unless the pool has been idle for a while.
+    pub diagnosis: Option<Arc<Diagnosis>>,
     pub config: PoolConfig,
     pub lifecycle: PoolState,
 
@@ -62,6 +65,7 @@ impl State {
             waits: Waits::default(),
             counters: Counters::default(),
             window: Window::starting(now),
+            diagnosis: None,
             config,
             lifecycle: PoolState::Running,
             background: Default::default(),

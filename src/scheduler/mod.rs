@@ -33,6 +33,7 @@ mod events;
 mod failures;
 mod inspect;
 mod run;
+pub(crate) mod sampling;
 mod shared;
 mod shutdown;
 mod spawn;
@@ -42,6 +43,7 @@ mod worker;
 
 pub(crate) use admission::WaitMode;
 pub(crate) use blocking::wait_for_task;
+pub(crate) use control::Upkeep;
 pub(crate) use deadlock::break_deadlocks;
 pub(crate) use events::Closed;
 pub(crate) use hooks::Hooks;

@@ -11,6 +11,7 @@ use super::shared::Scheduler;
 use super::slots::Role;
 use super::spawn::serve;
 use super::timers::Duty;
+use crate::diagnosis::look_closer;
 use crate::stats::RunningTask;
 use crate::sync::{dispose, thread};
 use crate::task::{Job, JoinErrorKind};
@@ -96,7 +97,8 @@ impl Closing {
         } else if wait(scheduler, limit, limit.until == TimeLimit::NONE) {
             (true, Vec::new())
         } else {
-            let (late, running) = scheduler.stop(|pool| abandon_running(scheduler, pool));
+            let (late, mut running) = scheduler.stop(|pool| abandon_running(scheduler, pool));
+            look_closer(&mut running);
             unstarted.extend(late);
             for task in &running {
                 events::abandoned(scheduler.name(), task.clone(), limit.completed.is_none());

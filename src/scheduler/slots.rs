@@ -8,6 +8,7 @@ use slab::Slab;
 
 use super::counters::TaskTiming;
 use super::idle::Sleeper;
+use crate::diagnosis::ThreadRecord;
 use crate::groups::Charge;
 use crate::sync::thread::{self, Thread};
 use crate::task::{Details, Job, Key, Label, TaskId};
@@ -54,6 +55,7 @@ pub(super) struct Slot {
     pub number: u64,
     /// Known once the thread runs.
     pub thread: Option<Thread>,
+    pub record: ThreadRecord,
 }
 
 pub(super) struct Running {
@@ -89,6 +91,11 @@ impl Running {
 impl Slot {
     pub fn role(&self) -> Role {
         self.role
+    }
+
+    /// Call it on the slot's thread.
+    pub fn note_thread(&mut self) {
+        (self.thread, self.record) = (Some(thread::current()), ThreadRecord::of_this_thread());
     }
 
     pub fn task(&self) -> Option<&Running> {
@@ -175,6 +182,16 @@ impl Slots {
         self.slots.get_mut(index).filter(|slot| slot.number == number)
     }
 
+    pub fn occupied(&mut self, index: SlotIndex) -> Option<&mut Slot> {
+        self.slots.get_mut(index)
+    }
+
+    /// Every index that may be occupied, from `first` and then round from the start.
+    pub fn indices_from(&self, first: SlotIndex) -> impl Iterator<Item = SlotIndex> + use<> {
+        let end = self.slots.capacity();
+        (first..end).chain(0..first.min(end))
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &Slot> {
         self.slots.iter().map(|(_, slot)| slot)
     }
@@ -197,7 +214,7 @@ impl Slots {
     pub fn add_this_thread(&mut self, role: Role) -> SlotIndex {
         let index = self.insert(role, 0);
         self.slots[index].startup = Startup::Confirmed;
-        self.slots[index].thread = Some(thread::current());
+        self.slots[index].note_thread();
         index
     }
 
@@ -215,6 +232,7 @@ impl Slots {
             startup,
             number,
             thread,
+            record: ThreadRecord::default(),
         };
         self.counts.replace(Counts::default(), slot.counts());
         self.slots.insert(slot)

@@ -173,7 +173,7 @@ impl ThreadGuard {
         let role = scheduler.update(|pool| {
             // The slot is gone if the factory reported a failure.
             let own = pool.state.slots.find(slot, number)?;
-            own.thread = Some(thread::current());
+            own.note_thread();
             current::set_depth(own.depth);
             let role = own.role();
             confirm(pool, slot);

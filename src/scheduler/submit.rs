@@ -98,7 +98,7 @@ pub(crate) fn submit(scheduler: &Scheduler, mut job: Job, mode: WaitMode) -> Adm
         let decision = decide(scheduler, &mut pool, job, &mut attempt);
         scheduler.commit(pool);
         if let Some(saturation) = attempt.saturation.take() {
-            events::saturated(scheduler.name(), saturation);
+            events::saturated(scheduler.name(), saturation, scheduler.diagnosis());
         }
         match decision {
             Decision::Done(Admission::Blocked(blocked)) if mode != WaitMode::Async => {

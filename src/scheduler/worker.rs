@@ -233,6 +233,7 @@ impl<'a> Worker<'a> {
 
     /// Lists this thread as searching, in the given way, or else as asleep.
     fn rest(&mut self, pool: &mut Locked<'_>, search: Option<Step>) -> Step {
+        pool.state.slots.get(self.slot).record.idle_spells += 1;
         if let Some(step) = search {
             pool.inbox.idle.begin_search();
             pool.signals.set_has_work(false);

@@ -85,6 +85,10 @@ impl Rejections {
         self.under(AppliedPolicy::Custom)
     }
 
+    pub(crate) fn because(&self, reason: RejectReason) -> u64 {
+        self.0.iter().map(|counts| counts[reason as usize]).sum()
+    }
+
     fn under(&self, applied: AppliedPolicy) -> u64 {
         self.0[applied as usize].iter().sum()
     }

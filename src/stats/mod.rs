@@ -1,6 +1,8 @@
 //! What a pool counts and times, and the snapshots that report it.
 
+mod activity;
 mod counts;
+mod diagnosis;
 mod durations;
 mod groups;
 mod histogram;
@@ -11,8 +13,11 @@ mod serialization;
 mod snapshot;
 mod window;
 
+pub(crate) use activity::Roughly;
+pub use activity::{Activity, TaskActivity, TimeSplit};
 pub(crate) use counts::{AppliedPolicy, Setbacks};
 pub use counts::{Dropped, Failed, RejectReason, Rejections};
+pub use diagnosis::{Cause, CpuUse, Culprit, Diagnosis};
 pub use durations::Durations;
 pub use groups::GroupStats;
 pub(crate) use histogram::{BUCKET_BOUNDS, Histogram, Timings};

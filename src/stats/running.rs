@@ -6,6 +6,9 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use super::activity::TaskActivity;
+use crate::os::ThreadId;
+
 /// A task that a worker is running.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -20,6 +23,9 @@ pub struct RunningTask {
     pub thread: Arc<str>,
     /// Its OpenTelemetry trace, as 32 hexadecimal digits.
     pub trace_id: Option<String>,
+    /// What it is doing or waiting on, once it has been sampled and if the system tells.
+    pub activity: Option<TaskActivity>,
+    pub(crate) os_thread: Option<ThreadId>,
 }
 
 impl fmt::Display for RunningTask {
@@ -29,6 +35,7 @@ impl fmt::Display for RunningTask {
             None => f.write_str("a task")?,
         }
         write!(f, " from {}, running for {:.1?} on {}", self.location, self.age, self.thread)?;
+        self.activity.iter().try_for_each(|activity| write!(f, ", {activity}"))?;
         self.trace_id.iter().try_for_each(|id| write!(f, ", trace {id}"))
     }
 }

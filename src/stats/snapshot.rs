@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::counts::{Dropped, Failed, Rejections, Setbacks};
+use super::diagnosis::Diagnosis;
 use super::durations::Durations;
 use super::histogram::Timings;
 #[cfg(feature = "config")]
@@ -166,6 +167,7 @@ impl Stats {
 #[derive(Clone, Debug)]
 pub(crate) struct Snapshot {
     pub stats: Stats,
+    pub diagnosis: Diagnosis,
     /// For each `task` label that has been used, since the pool was built.
     pub tasks: Vec<(Arc<str>, TaskTotals)>,
 }

@@ -2,7 +2,10 @@
 //!
 //! Each series also carries `name`, the pool's name.
 
-use crate::stats::{Dropped, Failed, Histogram, PoolState, Setbacks, Stats, Timings};
+use crate::stats::{
+    Activity, Cause, Diagnosis, Dropped, Failed, Histogram, PoolState, Setbacks, Stats, TimeSplit,
+    Timings,
+};
 
 /// A label's name and value.
 pub(super) type Label = (&'static str, &'static str);
@@ -18,6 +21,10 @@ pub(crate) struct Metric {
 
 pub(super) enum Source {
     Gauge(Merge, fn(&Stats, Emit<'_, f64>)),
+    /// A gauge.
+    Diagnosis(Merge, fn(&Diagnosis, Emit<'_, f64>)),
+    /// A gauge that has a `task` label, and is given that task's time.
+    TaskTime(fn(&Diagnosis, &TimeSplit, Emit<'_, f64>)),
     Counter(fn(&Stats, Emit<'_, u64>)),
     /// Has a `task` label.
     TaskCounter(fn(&Setbacks, Emit<'_, u64>)),
@@ -46,7 +53,7 @@ pub(crate) enum Kind {
 impl Metric {
     pub fn kind(&self) -> Kind {
         match self.source {
-            Source::Gauge(..) => Kind::Gauge,
+            Source::Gauge(..) | Source::Diagnosis(..) | Source::TaskTime(_) => Kind::Gauge,
             Source::Counter(_) | Source::TaskCounter(_) => Kind::Counter,
             Source::Histogram(_) => Kind::Histogram,
         }
@@ -69,6 +76,13 @@ fn by_reason(dropped: Dropped, emit: Emit<'_, u64>) {
     emit(&[("reason", "expired")], dropped.expired);
     emit(&[("reason", "shutdown")], dropped.shutdown);
     emit(&[("reason", "no_worker_state")], dropped.no_worker_state);
+}
+
+fn by_activity(diagnosis: &Diagnosis, time: &TimeSplit, emit: Emit<'_, f64>) {
+    for &activity in Activity::ALL {
+        let threads = time.of(activity).as_secs_f64() / diagnosis.window.as_secs_f64().max(1e-9);
+        emit(&[("activity", activity.as_str())], threads);
+    }
 }
 
 pub(crate) static METRICS: &[Metric] = &[
@@ -198,6 +212,42 @@ pub(crate) static METRICS: &[Metric] = &[
         name: "executor_active_keys",
         help: "Keys that have a task queued or running.",
         source: Source::Gauge(Merge::Sum, |s, emit| emit(&[], s.active_keys as f64)),
+    },
+    Metric {
+        name: "executor_diagnosis",
+        help: "1 for what holds the pool's tasks up, and 0 for the other causes.",
+        source: Source::Diagnosis(Merge::Max, |d, emit| {
+            for &cause in Cause::ALL {
+                emit(&[("cause", cause.as_str())], f64::from(d.cause == cause));
+            }
+        }),
+    },
+    Metric {
+        name: "executor_suggested_max_threads",
+        help: "A max_threads that would keep up; 0 unless raising it would help.",
+        source: Source::Diagnosis(Merge::Max, |d, emit| {
+            emit(&[], d.suggested_max_threads.unwrap_or(0) as f64)
+        }),
+    },
+    Metric {
+        name: "executor_activity_threads",
+        help: "Threads in tasks, by what they were doing, averaged over the last 10 seconds.",
+        source: Source::Diagnosis(Merge::Sum, |d, emit| by_activity(d, &d.time, emit)),
+    },
+    Metric {
+        name: "executor_task_activity_threads",
+        help: "Threads in tasks, by task name and what they were doing, over the last 10 seconds.",
+        source: Source::TaskTime(by_activity),
+    },
+    Metric {
+        name: "executor_cpu_cores",
+        help: "The CPUs that the process may run on, or its cgroup's quota if that is less.",
+        source: Source::Diagnosis(Merge::Max, |d, emit| emit(&[], d.cpu.cores)),
+    },
+    Metric {
+        name: "executor_cpu_throttled_ratio",
+        help: "The share of the cgroup's periods in which its quota ran out, while the pool had work.",
+        source: Source::Diagnosis(Merge::Max, |d, emit| emit(&[], d.cpu.throttled.unwrap_or(0.0))),
     },
     Metric {
         name: "executor_completed_tasks_total",

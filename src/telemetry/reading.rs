@@ -7,7 +7,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::catalogue::{Label, METRICS, Merge, Metric, Source};
-use crate::stats::{Histogram, PoolState, Snapshot, Stats};
+use crate::stats::{Histogram, PoolState, Snapshot};
 use crate::task::{MAX_TASK_NAMES, OTHER_TASKS, UNNAMED_TASKS};
 
 /// Tells a series from the others of its pool name.
@@ -70,7 +70,7 @@ pub(super) struct Totals {
     tasks: BTreeSet<Arc<str>>,
     /// The counters and histograms of the pools that are gone.
     retired: Values,
-    last_retired: Option<Stats>,
+    last_retired: Option<Snapshot>,
 }
 
 impl Totals {
@@ -85,19 +85,19 @@ impl Totals {
     /// Keeps the counts of a pool that is gone.
     pub fn retire(&mut self, pool: Snapshot) {
         add_counts(&mut self.retired, &mut self.tasks, &pool);
-        self.last_retired = Some(pool.stats);
+        self.last_retired = Some(Snapshot { tasks: Vec::new(), ..pool });
     }
 
     pub fn read(&mut self, pools: &[Snapshot]) -> Reading {
         let mut values = self.retired.clone();
         pools.iter().for_each(|pool| add_counts(&mut values, &mut self.tasks, pool));
 
-        let all = pools.iter().map(|pool| &pool.stats);
-        let live = Vec::from_iter(all.clone().filter(|stats| stats.state != PoolState::Terminated));
-        let all_threads = live.iter().map(|stats| stats.max_threads).sum();
-        live.iter().for_each(|stats| add_gauges(&mut values, stats, all_threads));
-        if let ([], Some(last)) = (&*live, self.last_retired.iter().chain(all).next_back()) {
-            add_gauges(&mut values, last, last.max_threads);
+        let is_live = |pool: &&Snapshot| pool.stats.state != PoolState::Terminated;
+        let live = Vec::from_iter(pools.iter().filter(is_live));
+        let all_threads = live.iter().map(|pool| pool.stats.max_threads).sum();
+        live.iter().for_each(|pool| add_gauges(&mut values, pool, all_threads));
+        if let ([], Some(last)) = (&*live, self.last_retired.iter().chain(pools).next_back()) {
+            add_gauges(&mut values, last, last.stats.max_threads);
         }
         Reading { id: self.id, is_closed: live.is_empty(), name: self.name.clone(), values }
     }
@@ -113,7 +113,17 @@ fn add_counts(values: &mut Values, tasks: &mut BTreeSet<Arc<str>>, pool: &Snapsh
             merge(values, id, value, Merge::Sum);
         };
         match source {
-            Source::Gauge(..) => {}
+            Source::Gauge(..) | Source::Diagnosis(..) => {}
+            // It is here so that a task keeps its series, at zero, once its pool is gone.
+            Source::TaskTime(read) => {
+                for ((own_name, _), (task, _)) in pool.tasks.iter().zip(&by_task) {
+                    let found = pool.diagnosis.time_by_task.iter().find(|(it, _)| it == own_name);
+                    let time = found.map(|(_, time)| *time).unwrap_or_default();
+                    read(&pool.diagnosis, &time, &mut |labels, threads| {
+                        add(labels, Some(task), Value::Gauge(threads))
+                    });
+                }
+            }
             Source::Counter(read) => {
                 read(&pool.stats, &mut |labels, count| add(labels, None, Value::Counter(count)));
             }
@@ -137,10 +147,10 @@ fn task_label(tasks: &mut BTreeSet<Arc<str>>, task: &Arc<str>) -> Arc<str> {
     task.clone()
 }
 
-fn add_gauges(values: &mut Values, stats: &Stats, all_threads: usize) {
+fn add_gauges(values: &mut Values, pool: &Snapshot, all_threads: usize) {
+    let Snapshot { stats, diagnosis, .. } = pool;
     for (metric, Metric { source, .. }) in METRICS.iter().enumerate() {
-        let &Source::Gauge(rule, read) = source else { continue };
-        read(stats, &mut |labels, value| {
+        let mut add = |rule, labels: &[Label], value| {
             let value = match rule {
                 Merge::Size => value,
                 _ if stats.state == PoolState::Terminated => 0.0,
@@ -149,7 +159,14 @@ fn add_gauges(values: &mut Values, stats: &Stats, all_threads: usize) {
             };
             let id = SeriesId { metric, labels: labels.into(), task: None };
             merge(values, id, Value::Gauge(value), rule);
-        });
+        };
+        match *source {
+            Source::Gauge(rule, read) => read(stats, &mut |labels, it| add(rule, labels, it)),
+            Source::Diagnosis(rule, read) => {
+                read(diagnosis, &mut |labels, it| add(rule, labels, it))
+            }
+            _ => {}
+        }
     }
 }
 
