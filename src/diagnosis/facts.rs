@@ -84,6 +84,12 @@ impl<'a> Facts<'a> {
         Some(Culprit { name: names.name(label).cloned(), location })
     }
 
+    /// The share of the thread time that each site was seen to have.
+    pub fn site_shares(&self) -> Vec<f64> {
+        let sites = self.sightings_by(|site| site).into_values();
+        sites.map(|seen| seen.total() / self.time.sightings.total()).collect()
+    }
+
     /// Largest first.
     pub fn split_by_label(&self) -> Vec<(Label, TimeSplit)> {
         let labels = self.sightings_by(|(label, _)| label).into_iter();

@@ -4,6 +4,7 @@
 //! and `period` add that up, `facts` describes the last ten periods, `rules` names a cause, and
 //! `judge` keeps the verdict steady.
 
+mod crowding;
 mod facts;
 mod interval;
 mod judge;

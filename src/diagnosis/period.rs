@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::interval::{Interval, Sightings};
 use super::observe::{Subject, kind};
+use crate::groups::LargestGroup;
 use crate::os::{CpuCounters, ThreadState};
 use crate::stats::{Activity, Durations, Histogram, RunningTask};
 use crate::task::Label;
@@ -96,6 +97,9 @@ pub(crate) struct Present {
     /// How many are past `stuck_task_threshold`, and the oldest of those, oldest first.
     pub stuck: usize,
     pub oldest_stuck: Vec<RunningTask>,
+    pub fair_sharing: bool,
+    pub max_running_per_group: Option<usize>,
+    pub largest_group: Option<LargestGroup>,
 }
 
 #[derive(Clone, Debug, Default)]

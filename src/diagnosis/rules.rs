@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::crowding::{crowding, explain, would_sharing_help};
 use super::facts::Facts;
 use super::period::Present;
 use super::pressure::FOR_THREAD;
@@ -15,6 +16,7 @@ const RULES: &[fn(&Case<'_>) -> Option<Diagnosis>] = &[
     contended,
     mostly_stuck,
     hot_key,
+    group_limit,
     long_tasks,
     cpu_bound,
     bursts,
@@ -50,7 +52,8 @@ impl Case<'_> {
 }
 
 pub(super) fn diagnose(case: &Case<'_>) -> Diagnosis {
-    RULES.iter().find_map(|rule| rule(case)).unwrap_or_else(Diagnosis::healthy)
+    let verdict = RULES.iter().find_map(|rule| rule(case)).unwrap_or_else(Diagnosis::healthy);
+    explain(verdict, case.present, &case.window)
 }
 
 fn percent(share: f64) -> String {
@@ -176,6 +179,25 @@ fn hot_key(case: &Case<'_>) -> Option<Diagnosis> {
     })
 }
 
+fn group_limit(case: &Case<'_>) -> Option<Diagnosis> {
+    let (facts, present) = (case.queued.as_ref()?, case.present);
+    let (group, cap) = (present.largest_group.as_ref()?, present.max_running_per_group?);
+    (group.running >= cap && present.active < present.limit).then(|| {
+        let evidence = format!(
+            "{}, and group {:?} runs the {cap} that it may while threads are free",
+            symptom(facts),
+            group.name
+        );
+        let advice =
+            "more threads will not help: slow that group down, or raise max_running_per_group";
+        let verdict = Diagnosis::new(Cause::GroupLimit, evidence).advise(advice);
+        Diagnosis {
+            group: Some(group.name.clone()),
+            ..verdict.blame(facts.culprit(None, case.names))
+        }
+    })
+}
+
 /// The tasks on both sides of some run time.
 struct Mix {
     long_count: f64,
@@ -224,7 +246,10 @@ fn long_tasks(case: &Case<'_>) -> Option<Diagnosis> {
     let is_lasting = is_current || find_mix(case, &facts.last(5)).is_some();
     let waited = facts.counts.wait.mean()?;
     let is_felt = is_current || waited >= (5 * mix.short).max(Duration::from_millis(5));
-    (is_lasting && is_felt).then(|| {
+    // Where the long tasks have a group of their own, it is they that queue.
+    let are_apart = crowding(case.present)
+        .is_some_and(|group| group.mean_run.is_some_and(|mean| mean >= mix.long / 2));
+    (is_lasting && is_felt && !are_apart).then(|| {
         let evidence = format!(
             "{}% of the tasks take {} each and hold {} of the thread time, while the rest take {} and queue for {}",
             amount((100.0 * mix.long_count).max(0.1)),
@@ -233,7 +258,10 @@ fn long_tasks(case: &Case<'_>) -> Option<Diagnosis> {
             Roughly(mix.short),
             Roughly(waited),
         );
-        let advice = "separate them: give the long tasks a pool of their own";
+        let advice = match would_sharing_help(case.present, &case.window) {
+            true => "separate them: set fair_sharing, or give the long tasks a pool of their own",
+            false => "separate them: give the long tasks a group or a pool of their own",
+        };
         Diagnosis::new(Cause::LongTasks, evidence)
             .blame(facts.culprit(None, case.names))
             .advise(advice)

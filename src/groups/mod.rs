@@ -12,4 +12,4 @@ mod tests;
 
 pub(crate) use identity::GroupId;
 pub(crate) use limits::{GroupLoad, headroom};
-pub(crate) use table::{Charge, Groups};
+pub(crate) use table::{Charge, Groups, LargestGroup};

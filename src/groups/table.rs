@@ -1,6 +1,7 @@
 //! A pool's groups, and which of them starts a task next.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use slab::Slab;
@@ -27,6 +28,18 @@ pub(crate) struct Charge {
 impl Charge {
     /// For a task that was already running when its pool began to share.
     pub const UNGROUPED: Self = Self { group: UNGROUPED, weight: 1, estimate: 0 };
+}
+
+/// The group with the most tasks queued.
+#[derive(Clone, Debug)]
+pub(crate) struct LargestGroup {
+    pub name: String,
+    /// Its part of all the queued tasks.
+    pub of_queue: f64,
+    pub running: usize,
+    pub mean_run: Option<Duration>,
+    /// Another group has been active lately.
+    pub has_rivals: bool,
 }
 
 /// Every change to a group goes through `change`, which keeps the sets and sums below right.
@@ -291,6 +304,18 @@ impl Groups {
             share: nanos / total.max(1.0),
         };
         times.into_iter().map(describe).collect()
+    }
+
+    /// `backlog` is that of the whole pool.
+    pub fn largest(&self, backlog: usize, names: &TaskNames) -> Option<LargestGroup> {
+        let group = &self.all[self.by_backlog.last()?.1 as usize];
+        Some(LargestGroup {
+            name: group.id.name(group.tags.as_deref(), names),
+            of_queue: group.backlog() as f64 / backlog as f64,
+            running: group.running,
+            mean_run: group.mean_nanos.map(Duration::from_nanos),
+            has_rivals: self.len() > 1,
+        })
     }
 
     fn next_arrival(&mut self) -> u64 {

@@ -120,6 +120,10 @@ pub(crate) fn present(scheduler: &Scheduler) -> Present {
         ages,
         stuck: stuck.len(),
         oldest_stuck: oldest.map(|(slot, task)| describe(scheduler, &pool, slot, task)).collect(),
+        fair_sharing: state.config.fair_sharing,
+        max_running_per_group: state.config.max_running_per_group,
+        largest_group: (state.backlog.groups())
+            .and_then(|groups| groups.largest(state.backlog.len(), &scheduler.names)),
     }
 }
 

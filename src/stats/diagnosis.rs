@@ -25,6 +25,8 @@ pub enum Cause {
     Stuck,
     /// Tasks queue behind others of their key, while threads are free.
     HotKey,
+    /// A group's tasks queue at `max_running_per_group`, while threads are free.
+    GroupLimit,
     /// Work is lost in bursts, though the threads are free for much of the time.
     Bursts,
     /// The system refuses new threads.
@@ -45,6 +47,7 @@ impl Cause {
         Self::LongTasks,
         Self::Stuck,
         Self::HotKey,
+        Self::GroupLimit,
         Self::Bursts,
         Self::SpawnFailing,
         Self::Paused,
@@ -61,6 +64,7 @@ impl Cause {
             Self::LongTasks => "long_tasks",
             Self::Stuck => "stuck",
             Self::HotKey => "hot_key",
+            Self::GroupLimit => "group_limit",
             Self::Bursts => "bursts",
             Self::SpawnFailing => "spawn_failing",
             Self::Paused => "paused",
@@ -120,6 +124,8 @@ pub struct Diagnosis {
     pub advice: Option<String>,
     /// The task that is most to blame, if one is.
     pub culprit: Option<Culprit>,
+    /// The group that has most of the queue, if it crowds others or is at its limit.
+    pub group: Option<String>,
     /// Given only where more threads would help, and `max_threads` is what keeps them from the pool.
     pub suggested_max_threads: Option<usize>,
     /// How far back the fields below look. It is zero for a pool that has had no work lately.
@@ -140,6 +146,7 @@ impl Diagnosis {
             evidence: evidence.into(),
             advice: None,
             culprit: None,
+            group: None,
             suggested_max_threads: None,
             window: Duration::ZERO,
             time: TimeSplit::default(),

@@ -3,7 +3,7 @@
 mod simulation;
 
 use simulation::Arrivals::{Callers, Even, Random};
-use simulation::{Load, Pool, Work};
+use simulation::{Group, Load, Pool, Work};
 
 use crate::stats::Cause::{self, *};
 use crate::stats::Diagnosis;
@@ -139,6 +139,32 @@ fn a_few_long_tasks_among_short_ones_are_blamed() {
     names(LongTasks, load, |_, diagnosis| {
         assert_eq!(diagnosis.culprit.unwrap().name.as_deref(), Some("long"));
     });
+}
+
+#[test]
+fn fair_sharing_is_advised_only_where_the_tasks_can_be_told_apart() {
+    let flood = Load { capacity: 99, ..Load::sleeping(8, 0.002, 8.0) };
+    for (long, cause, is_advised) in [
+        ((0.05, 0.2), LongTasks, true),
+        ((0.9, 0.002), TooFewThreads, true),
+        ((0.0, 0.0), TooFewThreads, false),
+    ] {
+        let diagnosis = settles(&mut Pool::new(0), Load { long, ..flood }, Healthy, cause);
+        assert_eq!(diagnosis.to_string().contains("fair_sharing"), is_advised, "{diagnosis}");
+    }
+}
+
+#[test]
+fn a_group_that_has_the_queue_is_named_and_not_told_to_separate_again() {
+    let flood = Load { capacity: 99, long: (0.05, 0.2), ..Load::sleeping(8, 0.002, 8.0) };
+    for (mean, is_capped, cause) in
+        [(0.2, false, TooFewThreads), (0.012, false, LongTasks), (0.2, true, GroupLimit)]
+    {
+        let load = Load { group: Some(Group { mean, is_capped }), ..flood };
+        let diagnosis = settles(&mut Pool::new(0), load, Healthy, cause);
+        assert_eq!(diagnosis.group.as_deref(), Some("acme"));
+        assert!(diagnosis.evidence.contains(r#"group "acme""#), "{diagnosis}");
+    }
 }
 
 #[test]

@@ -9,6 +9,7 @@ use fastrand::Rng;
 use crate::diagnosis::{
     Counts, Interval, Judge, Period, Present, Queue, Subject, SubjectTask, ThreadRecord,
 };
+use crate::groups::LargestGroup;
 use crate::os::{Clocks, CpuCounters, ThreadState};
 use crate::stats::{Diagnosis, RunningTask};
 use crate::task::TaskNames;
@@ -36,6 +37,14 @@ pub enum Arrivals {
     Callers(usize),
 }
 
+/// A group that has the whole queue and every running task, though another has been active.
+#[derive(Clone, Copy, Debug)]
+pub struct Group {
+    pub mean: f64,
+    /// The load's threads are all that it may use of a larger pool.
+    pub is_capped: bool,
+}
+
 /// Times are in seconds.
 #[derive(Clone, Copy, Debug)]
 pub struct Load {
@@ -51,6 +60,7 @@ pub struct Load {
     pub varies: bool,
     /// The share of the tasks that are named `long`, and their run time.
     pub long: (f64, f64),
+    pub group: Option<Group>,
 }
 
 impl Load {
@@ -66,6 +76,7 @@ impl Load {
             mean,
             varies: true,
             long: (0.0, 0.0),
+            group: None,
         }
     }
 }
@@ -239,6 +250,17 @@ impl Pool {
             oldest_stuck: stuck,
             ..Present::default()
         };
+        if let Some(Group { mean, is_capped }) = load.group {
+            present.largest_group = Some(LargestGroup {
+                name: "acme".into(),
+                of_queue: 1.0,
+                running: self.running.len(),
+                mean_run: Some(Duration::from_secs_f64(mean)),
+                has_rivals: true,
+            });
+            present.max_running_per_group = is_capped.then_some(load.threads);
+            present.limit += usize::from(is_capped);
+        }
         ages().for_each(|age| present.ages.record([nanos(age)].into_iter()));
         present
     }
