@@ -16,18 +16,19 @@ const SETBACKS: [Outcome, ...Badge][] = [
 ];
 
 /** These leave no count behind, and yet keep a pool high in the table for a minute. */
-const PAST: Partial<Record<Concern, string>> = { stuck: "stuck", not_running: "paused" };
+const PAST: Partial<Record<Concern, string>> = { stuck: "stuck", slow: "slow", not_running: "paused" };
 
-function badges({ stats, recent, undeclared }: Summary, period: string): Badge[] {
+function badges({ cause, stats, recent, undeclared }: Summary, period: string): Badge[] {
   const found: Badge[] = [];
-  if (stats.state !== "running") found.push([stats.state === "terminated" ? "grey" : "amber", stats.state]);
+  // A pause is a verdict, and has that badge.
+  if (stats.state !== "running" && stats.state !== cause)
+    found.push([stats.state === "terminated" ? "grey" : "amber", stats.state]);
   if (stats.stuck > 0) found.push(["red", `${whole(stats.stuck)} stuck`]);
   if (stats.blocked_submitters > 0) found.push(["amber", `${whole(stats.blocked_submitters)} waiting for room`]);
   for (const [outcome, color, words] of SETBACKS) {
     const count = recent.last_minute[outcome];
     if (count > 0) found.push([color, `${whole(count)} ${words}${period}`]);
   }
-  if (found.length === 0) found.push(["green", "running"]);
   const past = PAST[recent.concern];
   if (past && recent.concern_seconds_ago > 0 && stats.state === "running") {
     found.push(["grey", `${past} ${ago(recent.concern_seconds_ago)}`]);
@@ -45,4 +46,11 @@ export function Badges({ pool, period = "" }: { pool: Summary; period?: string }
       ))}
     </span>
   );
+}
+
+export function Verdict({ pool }: { pool: Summary }) {
+  // The verdict is about what holds tasks up. A pool whose tasks fail can be healthy by it, but must not look well.
+  const healthy = badges(pool, "").length === 0 ? "green" : "grey";
+  const color = pool.cause === "healthy" ? healthy : pool.cause === "paused" ? "amber" : "red";
+  return <span class={`badge ${color}`}>{pool.cause.replaceAll("_", " ").replace("cpu", "CPU")}</span>;
 }

@@ -1,9 +1,11 @@
-// One pool. The lists whose length keeps changing come last, so that the rest stays in place.
+// One pool. The list whose length keeps changing comes last, so that the rest stays in place.
 
-import { Badges } from "./badges";
+import { Badges, Verdict } from "./badges";
 import { Charts } from "./charts";
+import { Cores, Explanation, WhereTimeGoes } from "./diagnosis";
 import { moment } from "./format";
-import { Numbers, Outcomes } from "./numbers";
+import { Groups } from "./groups";
+import { Levels, Outcomes } from "./numbers";
 import type { Point, Pool } from "./report";
 import { LastSaturation, RunningTasks } from "./tasks";
 
@@ -42,11 +44,18 @@ export function Detail({ pool, points, now }: { pool: Pool; points: Point[]; now
       <section class="card">
         <header>
           <h2>{pool.name}</h2>
+          <Verdict pool={pool} />
           <Badges pool={pool} period=" in the last minute" />
         </header>
-        <Numbers stats={pool.stats} />
+        <Explanation diagnosis={pool.diagnosis} />
+        <dl class="numbers">
+          <Levels stats={pool.stats} />
+          <Cores cpu={pool.diagnosis.cpu} />
+        </dl>
       </section>
       <Charts points={points} now={now} />
+      <WhereTimeGoes diagnosis={pool.diagnosis} />
+      <Groups pool={pool} />
       <Outcomes stats={pool.stats} />
       <Settings pool={pool} now={now} />
       <LastSaturation saturation={pool.last_saturation} now={now} />

@@ -21,11 +21,11 @@ export function Figure({ label, value, remark, color }: FigureProps) {
   );
 }
 
-export function Numbers({ stats }: { stats: Stats }) {
+export function Levels({ stats }: { stats: Stats }) {
   const spare = stats.spare_threads > 0 ? `, and ${whole(stats.spare_threads)} spare` : "";
   const capacity = stats.queue_capacity === null ? "unbounded" : `of ${whole(stats.queue_capacity)}`;
   return (
-    <dl class="numbers">
+    <>
       <Figure
         label="Threads"
         value={whole(stats.threads - stats.spare_threads)}
@@ -35,7 +35,7 @@ export function Numbers({ stats }: { stats: Stats }) {
       <Figure label="Utilisation, 15 s" value={percent(stats.utilization)} />
       <Figure label="Queued" value={whole(stats.queued)} remark={capacity} />
       <Figure label="Oldest queued" value={duration(stats.oldest_queued_seconds)} />
-    </dl>
+    </>
   );
 }
 

@@ -1,7 +1,7 @@
 // The table of pools. The service sends them worst first.
 
 import { address, offset } from "./address";
-import { Badges } from "./badges";
+import { Badges, Verdict } from "./badges";
 import { amount, duration, plural, whole } from "./format";
 import type { Outcome, Report, Summary } from "./report";
 import { Table, type Column } from "./table";
@@ -23,9 +23,10 @@ function rate(title: string, outcome: Outcome, color?: string): Column<Summary> 
 
 const COLUMNS: Column<Summary>[] = [
   { title: "Pool", kind: "text", cell: (pool) => <a href={address({ pool: pool.key })}>{pool.name}</a> },
+  { title: "Verdict", kind: "text", cell: (pool) => <Verdict pool={pool} /> },
   { title: "Last minute", kind: "text", cell: (pool) => <Badges pool={pool} /> },
   { title: "Active", kind: "number", cell: ({ stats }) => outOf(stats.active, stats.max_threads), minor: true },
-  { title: "Queued", kind: "number", cell: ({ stats }) => outOf(stats.queued, stats.queue_capacity) },
+  { title: "Queued", kind: "number", cell: ({ stats }) => outOf(stats.queued, stats.queue_capacity), minor: true },
   {
     title: "Wait p95",
     kind: "number",

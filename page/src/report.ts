@@ -12,6 +12,7 @@ export type Concern =
   | "overflowing"
   | "not_running"
   | "failing"
+  | "slow"
   | "losing_work"
   | "stuck";
 
@@ -42,6 +43,31 @@ export interface Stats extends Levels, Record<Outcome, number> {
   lost_by_cause: Record<LossCause, number>;
   panicked: number;
   spawn_failures: number;
+  active_groups: number;
+}
+
+export type Activity = "computing" | "waiting_for_cpu" | "waiting_on_lock" | "waiting_on_io" | "sleeping" | "unknown";
+
+/** In seconds of thread time. */
+export type TimeSplit = Record<Activity, number>;
+
+export interface Diagnosis {
+  evidence: string;
+  advice: string | null;
+  culprit: { name: string | null; location: string } | null;
+  suggested_max_threads: number | null;
+  window_seconds: number;
+  time: TimeSplit;
+  time_by_task: { task: string; time: TimeSplit }[];
+  cpu: { cores: number; used: number | null; throttled: number | null };
+}
+
+export interface Group {
+  name: string;
+  weight: number;
+  running: number;
+  queued: number;
+  share: number;
 }
 
 export interface Task {
@@ -50,6 +76,7 @@ export interface Task {
   age_seconds: number;
   thread: string;
   trace_id: string | null;
+  activity: { kind: Activity; detail: string; lasted_seconds: number } | null;
 }
 
 export interface RunningTask extends Task {
@@ -68,6 +95,8 @@ export interface Saturation {
 export interface Summary {
   key: string;
   name: string;
+  /** The verdict, such as `too_few_threads`. */
+  cause: string;
   undeclared: boolean;
   stats: Stats;
   recent: {
@@ -80,6 +109,8 @@ export interface Summary {
 }
 
 export interface Pool extends Summary {
+  diagnosis: Diagnosis;
+  groups: Group[];
   settings: Record<string, string>;
   settings_changed_unix_ms: number | null;
   total_running: number;

@@ -23,6 +23,14 @@ const traces = (tasks: Task[]): Column<Task> | false =>
     cell: (task) => task.trace_id && <code>{task.trace_id}</code>,
   };
 
+function doing({ activity }: Task) {
+  if (!activity) return null;
+  const { kind, detail, lasted_seconds: lasted } = activity;
+  return <span class={kind}>{lasted < 1 ? detail : `${detail} for ${duration(Math.round(lasted))}`}</span>;
+}
+
+const DOING: Column<Task> = { title: "Doing", kind: "long", cell: doing };
+
 const age = (task: RunningTask) =>
   task.stuck ? <b class="red">{duration(task.age_seconds)}, stuck</b> : duration(task.age_seconds);
 
@@ -41,6 +49,7 @@ export function RunningTasks({ pool: { running, total_running: total } }: { pool
         columns={[
           { title: "Running for", kind: "number", cell: age },
           NAME,
+          DOING,
           { title: "Thread", kind: "text", cell: (task) => task.thread },
           LOCATION,
           traces(running),

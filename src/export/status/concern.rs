@@ -1,7 +1,7 @@
 //! Which pools come first in the table.
 
 use super::outcomes::{Outcome, Outcomes};
-use crate::stats::{PoolState, Stats};
+use crate::stats::{Cause, PoolState, Stats};
 
 /// The worst thing about a pool in one second. Later ones are worse.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -15,13 +15,15 @@ pub(super) enum Concern {
     /// Paused, or shutting down.
     NotRunning,
     Failing,
+    /// The diagnosis names a cause.
+    Slow,
     LosingWork,
     Stuck,
 }
 
 impl Concern {
     /// `lately` is what became of the tasks in that second.
-    pub fn of(stats: &Stats, lately: &Outcomes) -> Self {
+    pub fn of(stats: &Stats, cause: Cause, lately: &Outcomes) -> Self {
         let overflowed = [Outcome::RanOnCaller, Outcome::Waited, Outcome::Handled]
             .into_iter()
             .any(|outcome| lately.has(outcome));
@@ -33,6 +35,7 @@ impl Concern {
             (Self::Overflowing, overflowed || stats.blocked_submitters > 0),
             (Self::NotRunning, is_live && stats.state != PoolState::Running),
             (Self::Failing, lately.has(Outcome::Failed)),
+            (Self::Slow, !matches!(cause, Cause::Healthy | Cause::Paused)),
             (Self::LosingWork, lately.has(Outcome::Lost)),
             (Self::Stuck, stats.stuck > 0),
         ];
@@ -53,6 +56,7 @@ impl Concern {
             Self::Overflowing => "overflowing",
             Self::NotRunning => "not_running",
             Self::Failing => "failing",
+            Self::Slow => "slow",
             Self::LosingWork => "losing_work",
             Self::Stuck => "stuck",
         }

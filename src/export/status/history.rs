@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::concern::Concern;
 use super::outcomes::Outcomes;
-use crate::stats::{Durations, Peaks, Stats};
+use crate::stats::{Cause, Durations, Peaks, Stats};
 
 /// One a second.
 const POINTS: usize = 120;
@@ -27,6 +27,7 @@ pub(super) struct Moment {
 pub(super) struct Reading {
     pub at: Moment,
     pub stats: Stats,
+    pub cause: Cause,
     /// Since the reading before.
     pub peaks: Peaks,
 }
@@ -91,14 +92,14 @@ impl History {
         Self {
             latest: Totals::new(first),
             points: VecDeque::new(),
-            first_concern: Concern::of(&first.stats, &Outcomes::default()),
+            first_concern: Concern::of(&first.stats, first.cause, &Outcomes::default()),
             settings_changed: None,
         }
     }
 
     pub fn push(&mut self, reading: &Reading) {
         let before = std::mem::replace(&mut self.latest, Totals::new(reading));
-        let (now, Reading { at, stats, peaks }) = (&self.latest, reading);
+        let (now, Reading { at, stats, cause, peaks }) = (&self.latest, reading);
         if now.reconfigurations != before.reconfigurations {
             self.settings_changed = Some(*at);
         }
@@ -109,7 +110,7 @@ impl History {
         self.points.push_back(Point {
             at: *at,
             seconds: (now.at - before.at).as_secs_f64(),
-            concern: Concern::of(stats, &outcomes),
+            concern: Concern::of(stats, *cause, &outcomes),
             threads: stats.threads,
             active: stats.active,
             peak_active: peaks.active.max(stats.active),
@@ -214,7 +215,7 @@ mod tests {
             let mut stats = quiet.clone();
             stats.dropped.expired = if second >= 10 { 7 } else { 0 };
             let at = Moment { uptime: Duration::from_secs(second), unix_ms: 0 };
-            Reading { at, stats, peaks: Peaks::default() }
+            Reading { at, stats, cause: Cause::Healthy, peaks: Peaks::default() }
         };
         let mut history = History::new(&reading(0));
         for second in 1..100 {

@@ -5,19 +5,26 @@ use serde_json::{Map, Value, json};
 use super::outcomes::{Outcomes, losses};
 use super::watched::{Watched, unix_ms};
 use crate::scheduler::Scheduler;
-use crate::stats::{RunningTask, Saturation, Stats};
+use crate::stats::{Activity, Diagnosis, GroupStats, RunningTask, Saturation, Stats, TimeSplit};
 
 /// The most running tasks, and the most call sites, listed for one pool.
 const LISTED: usize = 100;
 /// Of a name or a setting.
 const MAX_NAME_BYTES: usize = 200;
+/// Of an error or an explanation.
+const MAX_SENTENCE_BYTES: usize = 1000;
 
 /// What a row of the table needs.
 pub(super) fn summary(pool: &Scheduler, watched: &Watched) -> Value {
+    summary_with(pool, watched, &pool.diagnosis())
+}
+
+fn summary_with(pool: &Scheduler, watched: &Watched, diagnosis: &Diagnosis) -> Value {
     json!({
         "id": watched.id,
         "key": watched.key,
         "name": cut(pool.name()),
+        "cause": diagnosis.cause.as_str(),
         "undeclared": pool.reload_state().is_undeclared,
         "stats": stats_json(&pool.stats()),
         "recent": watched.history.recent_json(),
@@ -26,7 +33,7 @@ pub(super) fn summary(pool: &Scheduler, watched: &Watched) -> Value {
 
 /// The summary and all the rest, with the history later than `after` milliseconds.
 pub(super) fn detail(pool: &Scheduler, watched: &Watched, after: Option<u128>) -> Value {
-    let config = pool.config();
+    let (config, diagnosis) = (pool.config(), pool.diagnosis());
     let is_stuck =
         |task: &RunningTask| config.stuck_task_threshold.is_some_and(|limit| task.age >= limit);
     let running = pool.running_tasks();
@@ -34,8 +41,10 @@ pub(super) fn detail(pool: &Scheduler, watched: &Watched, after: Option<u128>) -
     let settings = config.entries().map(|(key, value)| (key.to_owned(), cut(&value).into()));
     let changed = watched.history.settings_changed();
     merge(
-        summary(pool, watched),
+        summary_with(pool, watched, &diagnosis),
         json!({
+            "diagnosis": diagnosis_json(&diagnosis),
+            "groups": Value::from_iter(pool.groups().iter().map(group_json)),
             "settings": Map::from_iter(settings),
             "settings_changed_unix_ms": changed.map(|at| at.unix_ms),
             "total_running": running.len(),
@@ -48,13 +57,17 @@ pub(super) fn detail(pool: &Scheduler, watched: &Watched, after: Option<u128>) -
     )
 }
 
-pub(super) fn cut_to(text: &str, bytes: usize) -> String {
+fn cut_to(text: &str, bytes: usize) -> String {
     let kept = &text[..text.floor_char_boundary(bytes)];
     if kept.len() < text.len() { format!("{kept}…") } else { kept.to_owned() }
 }
 
 fn cut(name: &str) -> String {
     cut_to(name, MAX_NAME_BYTES)
+}
+
+pub(super) fn cut_sentence(text: &str) -> String {
+    cut_to(text, MAX_SENTENCE_BYTES)
 }
 
 fn merge(mut object: Value, more: Value) -> Value {
@@ -82,10 +95,45 @@ fn stats_json(stats: &Stats) -> Value {
         "utilization": stats.utilization(),
         "accepted": stats.accepted,
         "lost_by_cause": Map::from_iter(losses),
+        "active_groups": stats.active_groups,
         "panicked": stats.failed.panicked,
         "spawn_failures": stats.spawn_failures,
     });
     merge(levels, Outcomes::of(stats).counts().into())
+}
+
+fn diagnosis_json(diagnosis: &Diagnosis) -> Value {
+    let Diagnosis { culprit, cpu, time_by_task, .. } = diagnosis;
+    let by_task = time_by_task.iter().take(LISTED);
+    json!({
+        "evidence": cut_sentence(&diagnosis.evidence),
+        "advice": diagnosis.advice.as_deref().map(cut_sentence),
+        "culprit": culprit.as_ref().map(|culprit| json!({
+            "name": culprit.name.as_deref().map(cut),
+            "location": culprit.location.to_string(),
+        })),
+        "suggested_max_threads": diagnosis.suggested_max_threads,
+        "window_seconds": diagnosis.window.as_secs_f64(),
+        "time": time_json(&diagnosis.time),
+        "time_by_task": Value::from_iter(
+            by_task.map(|(task, time)| json!({ "task": cut(task), "time": time_json(time) }))
+        ),
+        "cpu": { "cores": cpu.cores, "used": cpu.used, "throttled": cpu.throttled },
+    })
+}
+
+fn time_json(time: &TimeSplit) -> Value {
+    Activity::ALL.iter().map(|&it| (it.as_str(), time.of(it).as_secs_f64())).collect()
+}
+
+fn group_json(group: &GroupStats) -> Value {
+    json!({
+        "name": cut(&group.name),
+        "weight": group.weight,
+        "running": group.running,
+        "queued": group.queued,
+        "share": group.share,
+    })
 }
 
 fn task_json(task: &RunningTask) -> Value {
@@ -95,6 +143,11 @@ fn task_json(task: &RunningTask) -> Value {
         "age_seconds": task.age.as_secs_f64(),
         "thread": cut(&task.thread),
         "trace_id": task.trace_id,
+        "activity": task.activity.as_ref().map(|activity| json!({
+            "kind": activity.kind.as_str(),
+            "detail": cut(&activity.detail),
+            "lasted_seconds": activity.lasted.as_secs_f64(),
+        })),
     })
 }
 

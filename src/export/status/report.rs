@@ -5,14 +5,13 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::pool_json::{cut_to, detail, summary};
+use super::pool_json::{cut_sentence, detail, summary};
 use super::watched::{Watcher, unix_ms};
 use crate::scheduler::Scheduler;
 
 /// In one report. The others are reached with an offset.
 const MAX_POOLS: usize = 50;
 const MAX_REFUSED_RELOADS: usize = 5;
-const MAX_ERROR_BYTES: usize = 1000;
 
 pub(super) struct Query<'a> {
     /// Summaries only, worst first. Otherwise the pools come whole, by name.
@@ -57,6 +56,6 @@ fn refused_reloads<'a>(pools: impl Iterator<Item = &'a Scheduler>) -> Value {
     let refusals = BTreeMap::from_iter(pools.filter_map(|pool| pool.reload_state().refused));
     let newest = refusals.iter().rev().take(MAX_REFUSED_RELOADS);
     newest
-        .map(|(at, error)| json!({ "unix_ms": unix_ms(*at), "error": cut_to(error, MAX_ERROR_BYTES) }))
+        .map(|(at, error)| json!({ "unix_ms": unix_ms(*at), "error": cut_sentence(error) }))
         .collect()
 }

@@ -60,7 +60,8 @@ impl Watcher {
     }
 
     fn read(&self, pool: &Scheduler, since: u64) -> Reading {
-        Reading { at: self.now(), stats: pool.stats(), peaks: pool.peaks_since(since) }
+        let cause = pool.diagnosis().cause;
+        Reading { at: self.now(), stats: pool.stats(), cause, peaks: pool.peaks_since(since) }
     }
 
     /// Lends the live pools, by name, and forgets the rest.

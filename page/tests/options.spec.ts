@@ -1,0 +1,19 @@
+// What only pools with some option have.
+
+import { expect } from "@playwright/test";
+import { cell, expectNothingCut, rows } from "./parts";
+import { test } from "./service";
+
+test("the heaviest groups are listed, as text", async ({ page, service }) => {
+  await service.run("grouped reports");
+  await page.setViewportSize({ width: 390, height: 800 });
+  await page.goto(`${service.url}/?pool=reports`);
+  const groups = rows(page, "Heaviest groups");
+  await expect(cell(groups, "Group")).toHaveText(["<i>acme</i>", "initech"]);
+  await expect(cell(groups, "Running")).toHaveText(["3", "1"]);
+  await expect(cell(groups, "Queued")).toHaveText(["5", "0"]);
+  await expect(cell(groups, "Weight")).toHaveText(["1", "2"]);
+  await expect(cell(groups, "Thread time")).toHaveText([/^7\d%/, /^2\d%/]);
+  await expect(page.getByText("2 with work now")).toBeVisible();
+  await expectNothingCut(page);
+});
