@@ -1,6 +1,6 @@
 // A pool's condition in a few words.
 
-import { ago, whole } from "./format";
+import { ago, plural, whole } from "./format";
 import type { Concern, Outcome, Summary } from "./report";
 
 type Badge = [color: string, text: string];
@@ -24,6 +24,8 @@ function badges({ cause, stats, recent, undeclared }: Summary, period: string): 
   if (stats.state !== "running" && stats.state !== cause)
     found.push([stats.state === "terminated" ? "grey" : "amber", stats.state]);
   if (stats.stuck > 0) found.push(["red", `${whole(stats.stuck)} stuck`]);
+  if (stats.threads_without_state > 0)
+    found.push(["red", `${plural(stats.threads_without_state, "worker")} without state`]);
   if (stats.blocked_submitters > 0) found.push(["amber", `${whole(stats.blocked_submitters)} waiting for room`]);
   for (const [outcome, color, words] of SETBACKS) {
     const count = recent.last_minute[outcome];
@@ -39,9 +41,11 @@ function badges({ cause, stats, recent, undeclared }: Summary, period: string): 
 
 /** `period` follows each count, where no heading says what time it covers. */
 export function Badges({ pool, period = "" }: { pool: Summary; period?: string }) {
+  const found = badges(pool, period);
+  if (found.length === 0) return null;
   return (
     <span class="badges">
-      {badges(pool, period).map(([color, text]) => (
+      {found.map(([color, text]) => (
         <span class={`badge ${color}`}>{text}</span>
       ))}
     </span>

@@ -50,11 +50,7 @@ export function Explanation({ diagnosis }: { diagnosis: Diagnosis }) {
 export function Cores({ cpu: { cores, used, throttled } }: Pick<Diagnosis, "cpu">) {
   return (
     <>
-      <Figure
-        label="Cores"
-        value={amount(cores)}
-        remark={used === null ? undefined : `${used.toFixed(1)} busy, all processes`}
-      />
+      <Figure label="Cores" value={amount(cores)} remark={used === null ? undefined : `${used.toFixed(1)} busy`} />
       {throttled !== null && (
         <Figure
           label="Throttled"

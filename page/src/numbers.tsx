@@ -45,6 +45,7 @@ const LOSSES: [LossCause, string][] = [
   ["evicted", "evicted"],
   ["expired", "expired"],
   ["shutdown", "handed back at shutdown"],
+  ["no_worker_state", "had no worker state"],
 ];
 
 const parts = (counts: [number, string][]) =>
@@ -72,6 +73,9 @@ export function Outcomes({ stats }: { stats: Stats }) {
         <Count label="Waited for room" count={stats.waited} color="amber" />
         <Count label="Cancelled" count={stats.cancelled} />
         {stats.handled > 0 && <Count label="Sent to handler" count={stats.handled} color="amber" />}
+        {stats.worker_state_failures > 0 && (
+          <Count label="Worker state failures" count={stats.worker_state_failures} color="red" />
+        )}
         {stats.spawn_failures > 0 && <Count label="Failed thread starts" count={stats.spawn_failures} color="red" />}
       </dl>
     </section>

@@ -2,7 +2,7 @@
 
 export type Outcome = "completed" | "failed" | "lost" | "ran_on_caller" | "waited" | "handled" | "cancelled";
 export type Rates = Record<`${Outcome}_per_second`, number>;
-export type LossCause = "refused" | "discarded" | "evicted" | "expired" | "shutdown";
+export type LossCause = "refused" | "discarded" | "evicted" | "expired" | "shutdown" | "no_worker_state";
 
 export type Concern =
   | "terminated"
@@ -44,6 +44,8 @@ export interface Stats extends Levels, Record<Outcome, number> {
   panicked: number;
   spawn_failures: number;
   active_groups: number;
+  threads_without_state: number;
+  worker_state_failures: number;
 }
 
 export type Activity = "computing" | "waiting_for_cpu" | "waiting_on_lock" | "waiting_on_io" | "sleeping" | "unknown";

@@ -1,7 +1,7 @@
 // What only pools with some option have.
 
 import { expect } from "@playwright/test";
-import { cell, expectNothingCut, rows } from "./parts";
+import { cell, expectNothingCut, figure, poolNames, poolRow, rows } from "./parts";
 import { test } from "./service";
 
 test("the heaviest groups are listed, as text", async ({ page, service }) => {
@@ -16,4 +16,14 @@ test("the heaviest groups are listed, as text", async ({ page, service }) => {
   await expect(cell(groups, "Thread time")).toHaveText([/^7\d%/, /^2\d%/]);
   await expect(page.getByText("2 with work now")).toBeVisible();
   await expectNothingCut(page);
+});
+
+test("workers that cannot make their state bring their pool to the top", async ({ page, service }) => {
+  await service.run("working busy", "stateless db");
+  await page.goto(service.url);
+  await expect(poolNames(page)).toHaveText(["db", "busy"]);
+  await expect(poolRow(page, "db")).toContainText("1 worker without state");
+  await poolNames(page).first().click();
+  await expect(figure(page, "Worker state failures")).toHaveText(/^([6-9]|\d\d+)/);
+  await expect(figure(page, "Lost")).toHaveText("1 1 had no worker state");
 });

@@ -9,18 +9,20 @@ test("22 pools fit on one screen, worst first, in a steady order", async ({ page
   await page.goto(service.url);
 
   const idle = Array.from({ length: 16 }, (_, i) => `p${String(i).padStart(3, "0")}`);
-  const order = ["v-hung", "u-full", "t-failing", "s-held", "r-slowed", "q-busy", ...idle];
+  const order = ["v-hung", "u-full", "r-slowed", "t-failing", "s-held", "q-busy", ...idle];
   await expect(poolNames(page)).toHaveText(order);
   await expect(poolNames(page).last()).toBeInViewport({ ratio: 1 });
   await expect(page).toHaveTitle("5 to look at · crewpool");
 
   const full = poolRow(page, "u-full");
-  await expect(full.locator(".badge.red")).toHaveText(/\d lost/);
+  await expect(cell(full, "Last minute").locator(".red")).toHaveText(/\d lost/);
   await expect(full.locator(".green")).toHaveCount(0);
   await expect(cell(full, "Lost/s")).toHaveText(/^[1-9]/);
   await expect(poolRow(page, "r-slowed")).toContainText(/\d ran on caller/);
   await expect(cell(poolRow(page, "r-slowed"), "Lost/s")).toHaveText("0");
   await expect(poolRow(page, "t-failing")).toContainText(/\d failed/);
+  await expect(poolRow(page, "t-failing").locator(".green")).toHaveCount(0);
+  await expect(poolRow(page, "q-busy").locator(".green")).toHaveText("healthy");
   await expect(poolRow(page, "s-held")).toContainText("paused");
   await expect(poolRow(page, "v-hung")).toContainText("1 stuck");
 

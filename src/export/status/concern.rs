@@ -14,6 +14,7 @@ pub(super) enum Concern {
     Overflowing,
     /// Paused, or shutting down.
     NotRunning,
+    /// Tasks fail, or workers cannot make their state.
     Failing,
     /// The diagnosis names a cause.
     Slow,
@@ -34,7 +35,7 @@ impl Concern {
             (Self::Cancelling, lately.has(Outcome::Cancelled)),
             (Self::Overflowing, overflowed || stats.blocked_submitters > 0),
             (Self::NotRunning, is_live && stats.state != PoolState::Running),
-            (Self::Failing, lately.has(Outcome::Failed)),
+            (Self::Failing, lately.has(Outcome::Failed) || stats.threads_without_state > 0),
             (Self::Slow, !matches!(cause, Cause::Healthy | Cause::Paused)),
             (Self::LosingWork, lately.has(Outcome::Lost)),
             (Self::Stuck, stats.stuck > 0),

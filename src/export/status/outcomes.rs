@@ -75,12 +75,13 @@ impl Outcomes {
 }
 
 /// The lost tasks, by cause. An eviction counts once, for the task that was pushed out.
-pub(super) fn losses(stats: &Stats) -> [(&'static str, u64); 5] {
+pub(super) fn losses(stats: &Stats) -> [(&'static str, u64); 6] {
     [
         ("refused", stats.rejected.refused()),
         ("discarded", stats.rejected.discarded()),
         ("evicted", stats.dropped.evicted),
         ("expired", stats.dropped.expired),
         ("shutdown", stats.dropped.shutdown),
+        ("no_worker_state", stats.dropped.no_worker_state),
     ]
 }

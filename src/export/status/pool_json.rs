@@ -96,6 +96,8 @@ fn stats_json(stats: &Stats) -> Value {
         "accepted": stats.accepted,
         "lost_by_cause": Map::from_iter(losses),
         "active_groups": stats.active_groups,
+        "threads_without_state": stats.threads_without_state,
+        "worker_state_failures": stats.worker_state_failures,
         "panicked": stats.failed.panicked,
         "spawn_failures": stats.spawn_failures,
     });
