@@ -27,7 +27,7 @@
 //! | Feature | Default | Adds |
 //! |---|---|---|
 //! | `prometheus` | yes | `MetricsEndpoint`, `install_recorder` and `with_buckets` |
-//! | `tower` | yes | `StatusPage` |
+//! | `tower` | yes | `StatusPage` and `PoolService` |
 //! | `config` | yes | `Pools`, `shutdown_signal`, and serde for [`PoolConfig`] and [`Stats`] |
 //! | `tokio` | yes | tasks that see their submitter's runtime, and a drop that never blocks its only thread |
 //! | `macros` | no | `#[offload]` |
@@ -42,6 +42,7 @@ mod export;
 mod groups;
 mod log;
 mod os;
+mod permits;
 #[cfg(feature = "config")]
 mod pools;
 mod process;
@@ -58,9 +59,11 @@ mod worker_state;
 pub use config::{ConfigError, PoolConfig, QueueCapacity, RejectionPolicy};
 #[cfg(feature = "macros")]
 pub use crewpool_macros::offload;
+#[cfg(feature = "tower")]
+pub use executor::PoolService;
 pub use executor::{
-    ExecutorBuilder, NoState, Rejected, Resubmitted, ShutdownReport, StatefulPool, TaskBuilder,
-    TaskHandle, ThreadPoolExecutor, UnstartedTask, WithState,
+    ExecutorBuilder, NoState, Permit, Rejected, Resubmitted, ShutdownReport, StatefulPool,
+    TaskBuilder, TaskHandle, TestDriver, ThreadPoolExecutor, UnstartedTask, WithState,
 };
 #[allow(unused_imports, reason = "with no features it is empty")]
 pub use export::*;

@@ -7,6 +7,7 @@ use super::pool::ThreadPoolExecutor;
 use super::rejected::Rejected;
 use super::stateful::StatefulPool;
 use super::submission::RejectionHandler;
+use super::test_driver::TestDriver;
 use crate::config::{ConfigError, PoolConfig, QueueCapacity, RejectionPolicy};
 use crate::scheduler::{Hooks, WorkerThread, new_scheduler};
 use crate::sync::thread::JoinHandle;
@@ -41,6 +42,7 @@ pub struct ExecutorBuilder {
     max_threads: Option<usize>,
     hooks: Hooks,
     handler: Option<Box<RejectionHandler>>,
+    driver: Option<TestDriver>,
 }
 
 impl ThreadPoolExecutor {
@@ -79,7 +81,15 @@ impl ThreadPoolExecutor {
 impl ExecutorBuilder {
     fn new(name: String) -> Self {
         let (config, hooks) = Default::default();
-        Self { name, config, core_threads: None, max_threads: None, hooks, handler: None }
+        Self {
+            name,
+            config,
+            core_threads: None,
+            max_threads: None,
+            hooks,
+            handler: None,
+            driver: None,
+        }
     }
 
     /// Replaces every setting, and keeps the hooks. Later calls change single settings of it.
@@ -280,6 +290,12 @@ impl ExecutorBuilder {
         self
     }
 
+    /// For tests: the pool starts tasks only when `driver` says so, and keeps time by its clock.
+    pub fn driven_by(mut self, driver: &TestDriver) -> Self {
+        (self.hooks.clock, self.driver) = (Some(driver.clock.clone()), Some(driver.clone()));
+        self
+    }
+
     /// Creates a pool in which each worker has a value of its own, which its tasks get as `&mut S`.
     ///
     /// A worker calls `make` when it starts, and again after a task of its own panics. See [`StatefulPool`].
@@ -308,10 +324,9 @@ impl ExecutorBuilder {
         self.config.validate(&self.name)?;
         self.hooks.allow(&self.config, &self.name)?;
         self.hooks.after_spawn = Some(crate::process::ensure_monitor);
-        Ok(ThreadPoolExecutor::start(
-            new_scheduler(self.name.into(), self.config, self.hooks),
-            self.handler,
-        ))
+        let scheduler = new_scheduler(self.name.into(), self.config, self.hooks);
+        self.driver.inspect(|driver| driver.add(&scheduler));
+        Ok(ThreadPoolExecutor::start(scheduler, self.handler))
     }
 }
 

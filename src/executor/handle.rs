@@ -74,15 +74,18 @@ impl<T> TaskHandle<T> {
         T: 'static,
     {
         match answer {
-            Ok(id) => {
-                (self.id, self.submit) = (id, Submit::Answered);
-                Ok(self)
-            }
+            Ok(id) => Ok(self.accepted(id)),
             Err(rejected) => {
                 self.submit = Submit::Refused;
                 Err(rejected.keeping(Box::new(self)))
             }
         }
+    }
+
+    #[inline]
+    pub(super) fn accepted(mut self, id: Option<TaskId>) -> Self {
+        (self.id, self.submit) = (id, Submit::Answered);
+        self
     }
 
     pub(super) fn resubmitted_to(mut self, scheduler: &Arc<Scheduler>) -> Self {

@@ -3,22 +3,31 @@
 mod builder;
 mod drop_wait;
 mod handle;
+mod options;
+mod permit;
 mod pool;
 mod rejected;
 mod report;
 mod resubmit;
+#[cfg(feature = "tower")]
+mod service;
 mod shortcuts;
 mod stateful;
 mod submission;
 mod task_builder;
+mod test_driver;
 
 pub use builder::ExecutorBuilder;
 #[cfg(feature = "config")]
 pub(crate) use drop_wait::DropWait;
 pub use handle::TaskHandle;
+pub use permit::Permit;
 pub use pool::ThreadPoolExecutor;
 pub use rejected::{Rejected, UnstartedTask};
 pub use report::ShutdownReport;
 pub use resubmit::Resubmitted;
+#[cfg(feature = "tower")]
+pub use service::PoolService;
 pub use stateful::{StatefulPool, WithState};
 pub use task_builder::{NoState, TaskBuilder};
+pub use test_driver::TestDriver;

@@ -135,6 +135,19 @@ impl Rejected {
 
     /// For a call that has one error type. This drops the task.
     pub(super) fn into_join_error(self) -> JoinError {
+        self.to_join_error()
+    }
+
+    /// For a call that always returns a handle. This drops the task.
+    pub(super) fn fail_handle(mut self) {
+        let error = self.to_join_error();
+        if let Some(promise) = self.0.task.job.get_mut().as_ref().and_then(|job| job.work.promise())
+        {
+            promise.explain(error);
+        }
+    }
+
+    fn to_join_error(&self) -> JoinError {
         let is_closed = self.reason() == RejectReason::ShutDown;
         let kind = if is_closed { JoinErrorKind::ShutDown } else { JoinErrorKind::Refused };
         JoinError::explained(kind, self.to_string().into())
@@ -153,7 +166,8 @@ impl Rejected {
 
 impl fmt::Display for Rejected {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let RefusalCause { reason, threads, max_threads, queued, capacity, .. } = &self.0.cause;
+        let RefusalCause { reason, threads, max_threads, queued, capacity, permits, .. } =
+            &self.0.cause;
         let (problem, advice) = match reason {
             RejectReason::Saturated if self.0.cause.is_paused => {
                 ("is paused, and its queue is full", "resume it, or try later")
@@ -187,9 +201,10 @@ impl fmt::Display for Rejected {
             }
         };
         let pool = self.0.task.scheduler.name();
+        let reserved = if *permits > 0 { format!(", {permits} reserved") } else { String::new() };
         write!(
             f,
-            "pool {pool:?} {problem} ({threads} of {max_threads} threads, {queued} of {capacity} queued); {advice}"
+            "pool {pool:?} {problem} ({threads} of {max_threads} threads, {queued} of {capacity} queued{reserved}); {advice}"
         )
     }
 }

@@ -75,7 +75,7 @@ pub(super) fn resubmit<R: Resubmitted>(
     timeout: Duration,
 ) -> Result<R, Rejected> {
     let (mut job, answer) = reclaim::<R>(scheduler, rejected);
-    job.context = carry_runtime(scheduler, job.context.take());
+    job.context = carry_runtime(job.context.take(), || scheduler.starts_tasks());
     answer.accept(Answered(submit_slowly(scheduler, job, Some(TimeLimit::after(timeout)), None)))
 }
 

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::handle::TaskHandle;
+use super::permit::Permit;
 use super::pool::ThreadPoolExecutor;
 use super::rejected::Rejected;
 use super::resubmit::{Resubmitted, resubmit, resubmit_async};
@@ -151,6 +152,24 @@ impl ThreadPoolExecutor {
         F: FnOnce() -> T + Send + 'static,
     {
         self.task().run(task)
+    }
+
+    /// [`TaskBuilder::try_reserve`](crate::TaskBuilder::try_reserve) with no options: holds a place for a task.
+    ///
+    /// # Errors
+    /// The pool is shut down or full, whatever its policy.
+    #[track_caller]
+    pub fn try_reserve(&self) -> Result<Permit, Rejected> {
+        self.task().try_reserve()
+    }
+
+    /// [`TaskBuilder::reserve`](crate::TaskBuilder::reserve) with no options: awaits a place for a task.
+    ///
+    /// # Errors
+    /// The pool is shut down.
+    #[track_caller]
+    pub fn reserve(&self) -> impl Future<Output = Result<Permit, Rejected>> + Send + use<> {
+        self.task().reserve()
     }
 
     /// Submits a task that this pool or another refused, and waits up to `timeout` for room.

@@ -6,6 +6,7 @@ use std::ops::Deref;
 use std::time::Duration;
 
 use super::handle::TaskHandle;
+use super::permit::Permit;
 use super::pool::ThreadPoolExecutor;
 use super::rejected::Rejected;
 use super::task_builder::{NoState, TaskBuilder};
@@ -103,6 +104,21 @@ impl<S: 'static> StatefulPool<S> {
     }
 
     forms!(&Self, PlainResults, [S]);
+
+    /// [`ThreadPoolExecutor::try_reserve`] for a task that takes its worker's state.
+    #[track_caller]
+    pub fn try_reserve(&self) -> Result<Permit<PlainResults, WithState<S>>, Rejected> {
+        self.task().try_reserve()
+    }
+
+    /// [`ThreadPoolExecutor::reserve`] for a task that takes its worker's state.
+    #[track_caller]
+    pub fn reserve(
+        &self,
+    ) -> impl Future<Output = Result<Permit<PlainResults, WithState<S>>, Rejected>> + Send + use<S>
+    {
+        self.task().reserve()
+    }
 }
 
 impl<'a, M, S: 'static> TaskBuilder<'a, M, WithState<S>> {
@@ -112,6 +128,49 @@ impl<'a, M, S: 'static> TaskBuilder<'a, M, WithState<S>> {
     }
 
     forms!(Self, M, [M, S]);
+}
+
+impl<M, S: 'static> Permit<M, WithState<S>> {
+    /// Runs `task` on the pool with its worker's state, and never waits.
+    ///
+    /// # Errors
+    /// The pool has been shut down, or has no thread and can start none.
+    pub fn execute<T: 'static>(
+        self,
+        task: impl FnOnce(&mut S) -> T + Send + 'static,
+    ) -> Result<(), Rejected>
+    where
+        M: Unclaimed<T>,
+    {
+        self.retyped::<NoState>().execute(with_state(task))
+    }
+
+    /// Runs `task` on the pool with its worker's state and returns its handle, and never waits.
+    pub fn submit<T: Send + 'static>(
+        self,
+        task: impl FnOnce(&mut S) -> T + Send + 'static,
+    ) -> TaskHandle<T>
+    where
+        M: ErrorMode<T>,
+    {
+        self.retyped::<NoState>().submit(with_state(task))
+    }
+
+    /// Submits `task` at once, and awaits its result. Dropping the future cancels the task.
+    ///
+    /// # Errors
+    /// The task panicked or never ran. [`JoinError::kind`] says why.
+    pub fn run<T, F>(
+        self,
+        task: F,
+    ) -> impl Future<Output = Result<T, JoinError>> + Send + use<T, F, M, S>
+    where
+        T: Send + 'static,
+        F: FnOnce(&mut S) -> T + Send + 'static,
+        M: ErrorMode<T>,
+    {
+        self.retyped::<NoState>().run(with_state(task))
+    }
 }
 
 impl<S> Deref for StatefulPool<S> {

@@ -17,20 +17,20 @@ pub(super) type Submitted = Result<Option<TaskId>, Rejected>;
 /// Adds this thread's tokio runtime, if it has one, to a task's context.
 #[inline(always)]
 pub(super) fn carry_runtime(
-    scheduler: &Scheduler,
     context: Option<Arc<task::Context>>,
+    will_start: impl Fn() -> bool,
 ) -> Option<Arc<task::Context>> {
     #[inline(never)]
     fn add(
-        scheduler: &Scheduler,
         context: Option<Arc<task::Context>>,
         mut runtime: Runtime,
+        will_start: impl Fn() -> bool,
     ) -> Arc<task::Context> {
-        runtime.hold_paused_clock(|| scheduler.starts_tasks());
+        runtime.hold_paused_clock(will_start);
         task::Context::with_runtime(context, runtime)
     }
     match Runtime::current() {
-        Some(runtime) => Some(add(scheduler, context, runtime)),
+        Some(runtime) => Some(add(context, runtime, will_start)),
         None => context,
     }
 }
@@ -47,7 +47,7 @@ pub(super) fn submit_slowly(
     conclude(scheduler, submit(scheduler, job, limit.map_or(by_default, WaitMode::Until)), handler)
 }
 
-fn conclude(
+pub(super) fn conclude(
     scheduler: &Arc<Scheduler>,
     admission: Admission,
     handler: Option<&RejectionHandler>,
@@ -87,7 +87,7 @@ impl Future for AwaitRoom {
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Submitted> {
         if let Some(mut job) = self.job.take() {
             // Not any sooner, since `block_on(pool.run(..))` makes the future outside the runtime.
-            job.context = carry_runtime(&self.scheduler, job.context.take());
+            job.context = carry_runtime(job.context.take(), || self.scheduler.starts_tasks());
             let slowly = |job| submit(&self.scheduler, job, WaitMode::Async);
             match try_push(&self.scheduler, job).map_or_else(slowly, Admission::Accepted) {
                 Admission::Blocked(blocked) => self.blocked = Some(blocked),

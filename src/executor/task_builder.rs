@@ -8,12 +8,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::handle::TaskHandle;
+use super::options::Options;
 use super::rejected::Rejected;
 use super::submission::{AwaitRoom, RejectionHandler, Submitted, carry_runtime, submit_slowly};
 use crate::scheduler::{Scheduler, try_push};
 use crate::task::{
-    Context, Deadline, ErrorMode, GroupTag, Job, JoinError, Key, Label, PlainResults, Priority,
-    ReportErrors, SpanFields, Tags, UNGROUPED, UNRESOLVED, Unclaimed, Work, has_subscriber,
+    ErrorMode, GroupTag, JoinError, Key, Label, PlainResults, Priority, ReportErrors, Tags,
+    Unclaimed, Work,
 };
 use crate::time::TimeLimit;
 
@@ -46,27 +47,15 @@ use crate::time::TimeLimit;
 /// ```
 #[must_use = "nothing runs until `execute`, `submit` or one of their forms is called"]
 pub struct TaskBuilder<'a, M = PlainResults, S = NoState> {
-    scheduler: &'a Arc<Scheduler>,
+    pub(super) scheduler: &'a Arc<Scheduler>,
     handler: Option<&'a RejectionHandler>,
-    options: Options,
+    pub(super) options: Options,
     mode: PhantomData<(M, S)>,
 }
 
 /// Marks a [`TaskBuilder`] whose task takes no argument.
 #[derive(Clone, Copy, Debug)]
 pub enum NoState {}
-
-#[derive(Debug, Default)]
-struct Options {
-    label: Label,
-    tags: Option<Arc<Tags>>,
-    weight: u16,
-    priority: Priority,
-    key: Option<Key>,
-    start_deadline: Option<Duration>,
-    cancel_on_drop: bool,
-    linked_trace: bool,
-}
 
 impl<'a> TaskBuilder<'a> {
     #[inline]
@@ -364,7 +353,9 @@ impl<M> TaskBuilder<'_, M> {
     #[track_caller]
     fn admit(self, work: Work, limit: Option<TimeLimit>) -> Submitted {
         let (scheduler, handler) = (self.scheduler, self.handler);
-        let job = self.into_job(work, |context| carry_runtime(scheduler, context));
+        let job = self.options.into_job(scheduler, Location::caller(), work, |context| {
+            carry_runtime(context, move || scheduler.starts_tasks())
+        });
         match try_push(scheduler, job) {
             Ok(id) => Ok(Some(id)),
             Err(job) => submit_slowly(scheduler, job, limit, handler),
@@ -373,51 +364,9 @@ impl<M> TaskBuilder<'_, M> {
 
     #[track_caller]
     fn await_room(self, work: Work) -> AwaitRoom {
-        AwaitRoom::new(self.scheduler, self.into_job(work, |context| context))
-    }
-
-    #[inline(always)]
-    #[track_caller]
-    fn into_job(
-        self,
-        work: Work,
-        add_to_context: impl FnOnce(Option<Arc<Context>>) -> Option<Arc<Context>>,
-    ) -> Job {
-        let work = std::mem::ManuallyDrop::new(work);
-        let Options { label, tags, weight, priority, key, start_deadline, linked_trace, .. } =
-            self.options;
-        let (scheduler, location) = (self.scheduler, Location::caller());
-        let is_grouped = tags.as_ref().is_some_and(|tags| tags.group.is_some());
-        let context = if has_subscriber() {
-            let shown = tags
-                .as_ref()
-                .and_then(|tags| tags.name.as_ref())
-                .or(scheduler.names.name(label))
-                .map(|name| &**name);
-            let fields = SpanFields {
-                pool: scheduler.name(),
-                name: shown,
-                location,
-                priority,
-                is_keyed: key.is_some(),
-            };
-            Context::capture(tags.as_ref(), fields, linked_trace)
-        } else {
-            Context::with_tags_only(tags)
-        };
-        let context = add_to_context(context);
-        let deadline = start_deadline.map(Deadline::after);
-        Job {
-            work: std::mem::ManuallyDrop::into_inner(work),
-            location,
-            label,
-            priority,
-            weight: weight.max(1),
-            group: if is_grouped { UNRESOLVED } else { UNGROUPED },
-            key,
-            deadline,
-            context,
-        }
+        let job =
+            self.options.into_job(self.scheduler, Location::caller(), work, |context| context);
+        AwaitRoom::new(self.scheduler, job)
     }
 }
 

@@ -37,7 +37,8 @@ impl Sampler {
     /// Has the pool sampled until it has been idle for a while.
     pub fn watch(&mut self, pool: &Arc<Scheduler>) {
         let address = Arc::as_ptr(pool).addr();
-        if !self.watches.contains_key(&address) {
+        // A pool on a test's clock has no rates to measure.
+        if !self.watches.contains_key(&address) && pool.hooks.clock.is_none() {
             // It joins the next round of the others, so that they share their wake-ups.
             let due = self.watches.values().next().map_or(0, |other| other.due);
             self.watches.insert(address, Watch::new(pool, due, self.cpus.latest()));

@@ -2,6 +2,7 @@
 
 use crate::config::{PoolConfig, RejectionPolicy};
 use crate::groups::GroupLoad;
+use crate::permits::Place;
 use crate::stats::{AppliedPolicy, PoolState, RejectReason};
 use crate::time::TimeLimit;
 
@@ -16,6 +17,8 @@ pub(crate) enum WaitMode {
     Until(TimeLimit),
     /// Waits in a future.
     Async,
+    /// It has a permit, so its task is queued all the same.
+    Reserved(Place),
 }
 
 /// The pool as one new task finds it.
@@ -38,6 +41,40 @@ pub(super) struct Load {
     pub spawn_failed: bool,
     /// Expired tasks whose closures are yet to be dropped.
     pub expired: usize,
+    /// Places that permits hold, other than those that `queued` includes.
+    pub permits: usize,
+    /// How many more tasks could start at once, on idle workers or new ones.
+    pub free_threads: usize,
+}
+
+impl Load {
+    /// Counts permits as the tasks that they will become. `of_key` and `of_group` are those of the new task's.
+    pub fn with_permits(mut self, total: usize, of_key: usize, of_group: usize) -> Self {
+        // Those behind a key, or above a group's cap, will be queued however many threads are free.
+        let behind_key = of_key.saturating_sub(self.behind_key.is_none().into());
+        if of_key > 0 {
+            self.behind_key = Some(self.behind_key.unwrap_or(0) + behind_key);
+        }
+        let above_cap = self.group.as_mut().map_or(0, |group| {
+            (group.ready, group.backlog) = (group.ready + of_group, group.backlog + of_group);
+            let above_cap =
+                of_group.min((group.running + group.ready).saturating_sub(group.max_running));
+            if of_group > 0 && !group.can_start_another() {
+                group.running = group.running.max(group.max_running);
+            }
+            above_cap
+        });
+        let to_queue = behind_key.max(above_cap);
+        Self { queued: self.queued + to_queue, permits: total - to_queue, ..self }
+    }
+
+    /// Whether the task would take a place that is held, or more than its group's share of the rest.
+    fn is_kept_out_by_permits(self, free_space: usize) -> bool {
+        let unheld = free_space.saturating_add(self.free_threads).saturating_sub(self.permits);
+        let is_over_share =
+            |group: GroupLoad| self.permits >= self.free_threads && !group.may_queue(unheld);
+        self.permits > 0 && (unheld == 0 || self.group.is_some_and(is_over_share))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,12 +101,14 @@ pub(super) fn find_room(load: Load, config: &PoolConfig) -> Room {
     let has_idle_worker =
         could_start && load.has_idle_worker && load.group.is_none_or(GroupLoad::can_start_another);
     let free_space = config.queue_limit().saturating_sub(load.queued);
-    let fits =
-        has_idle_worker || load.group.map_or(free_space > 0, |group| group.may_queue(free_space));
+    let is_unheld = !load.is_kept_out_by_permits(free_space);
+    let fits = is_unheld
+        && (has_idle_worker
+            || load.group.map_or(free_space > 0, |group| group.may_queue(free_space)));
     // Other groups hold every thread that there is so far.
     let is_crowded_out =
         load.group.is_some_and(|group| group.has_rivals && group.running + group.ready == 0);
-    let can_grow = could_start && load.threads.max(load.in_progress) < load.limit;
+    let can_grow = is_unheld && could_start && load.threads.max(load.in_progress) < load.limit;
     let wants_thread = load.threads < config.core_threads.max(1)
         || !fits
         || ((config.eager_growth || is_crowded_out) && !has_idle_worker);
@@ -159,7 +198,8 @@ mod tests {
             let limits = limits(threads, idle, limit, &config);
             let backlog =
                 if behind_key.is_some() { limits.backlog_for_keyed } else { limits.backlog };
-            if ready + held < backlog as usize {
+            let permits = random.usize(..3);
+            if ready + held + permits < backlog as usize {
                 let load = Load {
                     state: PoolState::Running,
                     threads,
@@ -171,7 +211,11 @@ mod tests {
                     group: None,
                     spawn_failed: false,
                     expired: 0,
+                    permits: 0,
+                    free_threads: idle.saturating_sub(ready),
                 };
+                let of_key = behind_key.map_or(0, |_| random.usize(..=permits));
+                let load = load.with_permits(permits, of_key, 0);
                 assert_eq!(find_room(load, &config), Room::Queue);
                 within += 1;
             }

@@ -8,7 +8,7 @@ use super::slots::Role;
 use crate::config::{ConfigError, PoolConfig};
 use crate::stats::{PoolState, RunningTask};
 use crate::sync::{dispose, has_finished};
-use crate::task::{CANCELLED, Job, JoinErrorKind, TaskId};
+use crate::task::{CANCELLED, CLOCK_STOPPED, Job, JoinErrorKind, TaskId};
 use crate::time::now;
 
 /// What the monitor has to do for a pool.
@@ -109,6 +109,9 @@ impl Scheduler {
                 state.waits.review_all_joins();
                 (from, state.queued(), state.slots.counts().active)
             });
+            if state.is_driven && to.is_shutdown() {
+                pool.effects.wakeups.add(self.stop.set(CLOCK_STOPPED));
+            }
             (changed, also(pool))
         });
         if let Some((from, queued, active)) = changed {

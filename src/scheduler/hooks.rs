@@ -1,11 +1,13 @@
 //! The user's code that a pool calls.
 
+use std::sync::Arc;
 use std::{fmt, io};
 
 use crate::config::{ConfigError, PoolConfig, RejectionPolicy};
 use crate::sync::dispose;
 use crate::sync::thread::{Builder, JoinHandle};
 use crate::task::{TaskFailure, TaskInfo};
+use crate::time::ManualClock;
 use crate::worker_state::StateFactory;
 
 type ThreadFactory = dyn Fn(WorkerThread) -> io::Result<JoinHandle<()>> + Send + Sync;
@@ -21,6 +23,8 @@ pub(crate) struct Hooks {
     pub around_task: Option<Box<AroundTask>>,
     pub on_failure: Option<Box<FailureHandler>>,
     pub state: Option<StateFactory>,
+    /// Set if a test drives the pool, which then starts no task by itself.
+    pub clock: Option<Arc<ManualClock>>,
     /// The crate's own: a thread has just started, so one that could not before may now.
     pub after_spawn: Option<fn()>,
 }

@@ -17,6 +17,7 @@ use crate::config::RejectionPolicy;
 use crate::sync::thread::Thread;
 use crate::sync::{AtomicBool, AtomicU8, AtomicU64};
 use crate::task::{Deadline, Job, Priority, TaskId};
+use crate::time::now;
 
 /// What submitters and workers read of each other without taking the other's lock.
 #[derive(Default)]
@@ -87,6 +88,8 @@ pub(super) struct Inbox {
     dequeued: u64,
     peak_queued: usize,
     rules: PushRules,
+    /// The places that permits hold. Here, so that most are taken and used under this lock alone.
+    pub permits: usize,
     /// Here, so that a push and a worker's decision to sleep take the same lock.
     pub idle: IdleWorkers,
 }
@@ -108,7 +111,7 @@ impl Inbox {
     /// The deadline of a task that has none of its own.
     #[inline]
     pub fn default_deadline(&self) -> Option<Deadline> {
-        self.rules.start_deadline.map(Deadline::after)
+        self.rules.start_deadline.map(|allowed| Deadline::after(now(), allowed))
     }
 
     /// Whether such a task can be pushed with no further decision.
@@ -127,7 +130,7 @@ impl Inbox {
     }
 
     fn has_room_for_keyed(&mut self, signals: &Signals) -> bool {
-        let limit = self.rules.limits.backlog_for_keyed;
+        let limit = self.rules.limits.backlog_for_keyed.saturating_sub(self.permits as u64);
         if self.accepted - self.dequeued >= limit {
             self.dequeued = signals.dequeued();
         }
@@ -137,7 +140,8 @@ impl Inbox {
     /// If there is room, also works out how many more tasks will fit without looking.
     fn has_room(&mut self, signals: &Signals) -> bool {
         self.dequeued = signals.dequeued();
-        let (backlog, limits) = (self.accepted - self.dequeued, self.rules.limits);
+        let (backlog, mut limits) = (self.accepted - self.dequeued, self.rules.limits);
+        limits.backlog = limits.backlog.saturating_sub(self.permits as u64);
         if backlog >= limits.backlog {
             return false;
         }
@@ -146,6 +150,16 @@ impl Inbox {
         let near_peak = limits.idle_workers + (self.peak_queued + self.peak_queued / 65) as u64;
         self.unchecked_until = self.dequeued + limits.backlog.min(near_peak);
         true
+    }
+
+    /// Holds a place for a permit with no key or group, if one is certain to be free.
+    pub fn reserve(&mut self, signals: &Signals) -> bool {
+        let taken = self.accepted - signals.dequeued() + self.permits as u64;
+        let has_room = taken < self.rules.limits.backlog;
+        if has_room {
+            (self.permits, self.unchecked_until) = (self.permits + 1, 0);
+        }
+        has_room
     }
 
     /// Accepts a task that the inbox is open to.

@@ -17,7 +17,6 @@ use crate::stats::{
 };
 use crate::sync::MutexGuard;
 use crate::task::Priority;
-use crate::time::now;
 
 const MAX_LISTED_GROUPS: usize = 10;
 
@@ -30,9 +29,15 @@ impl Scheduler {
         self.lock_state().lifecycle
     }
 
-    /// False while the pool waits for its user to let tasks start.
+    pub fn is_paused(&self) -> bool {
+        self.lock_state().is_paused()
+    }
+
+    /// False while a new task could start only once the user resumes the pool or gives up a permit.
     pub fn starts_tasks(&self) -> bool {
-        !self.lock_state().is_paused()
+        let state = self.lock().state;
+        let is_empty = state.slots.counts().active + state.backlog.len() == 0;
+        !(state.is_paused() || (is_empty && state.is_fully_reserved()))
     }
 
     pub fn is_terminated(&self) -> bool {
@@ -88,7 +93,7 @@ impl Scheduler {
 
     /// The heaviest, most first.
     pub fn groups(&self) -> Vec<GroupStats> {
-        let (state, now) = (self.lock_state(), now());
+        let (state, now) = (self.lock_state(), self.now());
         let running = state.slots.iter().filter_map(|slot| {
             Some((slot.charge?.group, now.saturating_sub(slot.task()?.started)))
         });
@@ -217,6 +222,7 @@ fn stats(pool: &Locked<'_>, timings: Timings) -> Stats {
         queued_behind_key: backlog.held_len(),
         active_groups: backlog.groups().map_or(0, Groups::with_work),
         active_keys: backlog.keys().len(),
+        permits: state.permits.total,
         blocked_submitters: state.submitters.len(),
         stuck: visible_tasks(pool).filter(|(_, task)| is_stuck(pool, task)).count(),
         core_threads: config.core_threads,

@@ -80,7 +80,8 @@ fn admit_submitters(pool: &mut Locked<'_>) {
     loop {
         let state = &mut *pool.state;
         let (queued, capacity) = (state.queued(), state.config.queue_limit());
-        let has_space = queued < capacity && !state.is_cleanup_behind();
+        let has_space =
+            queued < capacity && !state.is_cleanup_behind() && !state.is_fully_reserved();
         let Some((ticket, job)) = state.submitters.next_to_try(has_space) else { return };
         let (key, group) = (job.key, GroupId::of(job, state.config.fair_sharing));
         // A thread is spawned after its task is accepted, so failed spawns must not swell the queue.
@@ -99,8 +100,13 @@ fn admit_submitters(pool: &mut Locked<'_>) {
                 state.submitters.step_aside_for_group(ticket, group)
             }
             // A task behind its key needs space in the queue, where the next may need only an idle worker.
-            Room::None(reason) if key.is_some_and(|key| state.backlog.keys_mut().watch(key)) => {
-                state.submitters.step_aside(ticket, reason != RejectReason::KeyLimit);
+            Room::None(reason)
+                if key.is_some_and(|key| {
+                    state.backlog.keys_mut().watch(key) || state.permits.of_key(key) > 0
+                }) =>
+            {
+                // If there is space, its own key's permits hold that.
+                state.submitters.step_aside(ticket, reason != RejectReason::KeyLimit && !has_space);
             }
             Room::None(_) => return,
         }
@@ -164,6 +170,7 @@ fn open_fast_paths(pool: &mut Locked<'_>) {
     let is_sharing = state.backlog.groups().is_some();
     state.needs_slow_path = state.is_paused()
         || is_sharing
+        || state.is_driven
         || state.is_over_limit()
         || state.stateless.is_any_spoiled()
         || state.submitters.depend_on_completions()
@@ -171,6 +178,7 @@ fn open_fast_paths(pool: &mut Locked<'_>) {
 
     let is_open = state.lifecycle == PoolState::Running
         && !is_sharing
+        && !state.is_driven
         && !state.submitters.has_line()
         && !state.is_cleanup_behind();
     let mut limits = Limits::default();
@@ -183,11 +191,13 @@ fn open_fast_paths(pool: &mut Locked<'_>) {
     }
     let timer_wakes_at = state.background[Duty::Timers as usize].wakes_at();
     let is_at_max = state.lifecycle == PoolState::Running && counts.workers >= state.limit();
-    let when_full = (is_at_max && !is_sharing && config.queue_limit() > 0)
+    let when_full = (is_at_max && !is_sharing && !state.is_driven && config.queue_limit() > 0)
         .then(|| (config.rejection_policy, config.queue_limit()));
-    let rules =
-        PushRules { limits, when_full, start_deadline: config.start_deadline, timer_wakes_at };
+    // The inbox knows only the real clock.
+    let start_deadline = config.start_deadline.filter(|_| !state.is_driven);
+    let rules = PushRules { limits, when_full, start_deadline, timer_wakes_at };
     pool.inbox.note_queued(state.backlog.queued(idle_workers));
+    pool.inbox.permits = state.permits.total;
     pool.inbox.set_rules(rules, state.backlog.len(), pool.signals);
 }
 

@@ -130,6 +130,11 @@ fn task_to_make_room(pool: &mut Locked<'_>, is_due: impl Fn(&State, &Job) -> boo
     Some(Loan { id, job, lender_depth })
 }
 
+/// Starts the task on a spare, for a test that drives a pool whose workers are all waiting.
+pub(super) fn lend_to(pool: &mut Locked<'_>, id: TaskId, job: Job) {
+    start_on_spare(pool, Loan { id, job, lender_depth: MAX_DEPTH });
+}
+
 fn busy_spares(pool: &Locked<'_>) -> usize {
     pool.state.slots.counts().spares - pool.state.slots.idle_spares()
 }

@@ -14,6 +14,7 @@ use super::timers::{BackgroundThread, Duty, Timer, Timers};
 use super::waits::Waits;
 use crate::config::PoolConfig;
 use crate::groups::GroupId;
+use crate::permits::{Permits, Place};
 use crate::stats::{AppliedPolicy, Diagnosis, PoolState, RejectReason, Window};
 use crate::sync::MutexGuard;
 use crate::sync::thread::JoinHandle;
@@ -52,6 +53,9 @@ pub(super) struct State {
     /// The queue may be over its capacity because a thread that tasks were accepted for is gone.
     pub has_lost_worker: bool,
     pub stateless: Stateless,
+    pub permits: Permits,
+    /// A test says when each task starts.
+    pub is_driven: bool,
 }
 
 impl State {
@@ -76,12 +80,16 @@ impl State {
             has_retried_spawn: false,
             has_lost_worker: false,
             stateless: Stateless::default(),
+            permits: Permits::default(),
+            is_driven: false,
         }
     }
 
+    /// Whether workers leave the backlog alone.
     #[inline]
     pub fn is_paused(&self) -> bool {
         self.lifecycle == PoolState::Paused
+            || (self.is_driven && self.lifecycle == PoolState::Running)
     }
 
     /// Shut down, with nothing left to start.
@@ -137,9 +145,51 @@ impl State {
         self.backlog.queued(self.idle_workers())
     }
 
+    /// How many more tasks could start at once, on idle workers or new ones.
+    fn free_threads(&self) -> usize {
+        let counts = self.slots.counts();
+        let to_come = self.limit().saturating_sub(counts.workers.max(counts.in_progress));
+        let threads = if self.is_paused() { 0 } else { self.idle_workers() + to_come };
+        threads.saturating_sub(self.backlog.startable())
+    }
+
+    /// Whether permits hold every place that is left.
+    pub fn is_fully_reserved(&self) -> bool {
+        let free_space = || self.config.queue_limit().saturating_sub(self.queued());
+        self.permits.total > 0
+            && self.permits.total >= free_space().saturating_add(self.free_threads())
+    }
+
     pub fn find_room(&self, job: &Job, spawn_failed: bool) -> Room {
-        let load = Load {
-            state: self.lifecycle,
+        let (mut load, permits) = (self.load(job, spawn_failed), &self.permits);
+        if permits.total > 0 {
+            let of_key = job.key.map_or(0, |key| permits.of_key(key));
+            let of_group = permits.of_group(GroupId::of(job, self.config.fair_sharing));
+            load.free_threads = self.free_threads();
+            load = load.with_permits(permits.total, of_key, of_group);
+        }
+        admission::find_room(load, &self.config)
+    }
+
+    /// Only a pool that can never run it turns a permit's task away. It may have shrunk meanwhile.
+    pub fn find_reserved_room(&self, job: &Job, spawn_failed: bool) -> Room {
+        match admission::find_room(self.load(job, spawn_failed), &self.config) {
+            Room::None(reason) if !self.is_hopeless(reason) => Room::Queue,
+            room => room,
+        }
+    }
+
+    /// Whether waiting for room would not help.
+    pub fn is_hopeless(&self, reason: RejectReason) -> bool {
+        reason == RejectReason::ShutDown
+            || (reason == RejectReason::SpawnFailed && self.slots.counts().workers == 0)
+    }
+
+    /// The load without any permits.
+    #[inline]
+    fn load(&self, job: &Job, spawn_failed: bool) -> Load {
+        Load {
+            state: if self.is_paused() { PoolState::Paused } else { self.lifecycle },
             threads: self.slots.counts().workers,
             in_progress: self.slots.counts().in_progress,
             limit: self.limit(),
@@ -149,8 +199,15 @@ impl State {
             behind_key: job.key.and_then(|key| self.backlog.keys().waiting_for(key)),
             spawn_failed,
             expired: self.expired.len(),
-        };
-        admission::find_room(load, &self.config)
+            permits: 0,
+            free_threads: 0,
+        }
+    }
+
+    pub fn release_permit(&mut self, place: Place) {
+        self.permits.remove(place);
+        place.key.inspect(|&key| self.submitters.retry(key));
+        self.submitters.retry_groups();
     }
 
     /// The group of a task that is not yet accepted, if the pool is sharing and knows that group.
@@ -211,10 +268,11 @@ impl State {
         self.counters.count_rejected(job.label, applied, reason);
         let cause = RefusalCause {
             reason,
-            is_paused: self.is_paused(),
+            is_paused: self.lifecycle == PoolState::Paused,
             threads: self.slots.counts().workers,
             max_threads: self.config.max_threads,
             queued: self.queued(),
+            permits: self.permits.total,
             capacity: self.config.queue_capacity,
             spawn_error: None,
         };
@@ -249,14 +307,21 @@ impl Locked<'_> {
     }
 
     /// Takes a blocked submitter's task, and tells the submitter the id that `accept` gives it.
+    /// One that waits for a permit gets that instead.
     pub fn accept_blocked(
         &mut self,
         ticket: Ticket,
         accept: impl FnOnce(&mut Self, Job) -> TaskId,
     ) -> Option<TaskId> {
-        let Submitter { job, reason, reply, .. } = self.state.remove_submitter(ticket)?;
+        let Submitter { job, reason, reply, place, .. } = self.state.remove_submitter(ticket)?;
         self.state.counters.count_rejected(job.label, AppliedPolicy::Block, reason);
-        let id = accept(self, job);
+        let id = match place {
+            Some(place) => {
+                self.state.permits.add(place);
+                TaskId::MAX
+            }
+            None => accept(self, job),
+        };
         self.effects.wakeups.add(reply.fill(Ok(id)));
         Some(id)
     }

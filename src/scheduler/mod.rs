@@ -29,9 +29,11 @@ mod background;
 mod blocking;
 mod control;
 mod deadlock;
+mod driven;
 mod events;
 mod failures;
 mod inspect;
+mod reserve;
 mod run;
 pub(crate) mod sampling;
 mod shared;
@@ -45,9 +47,13 @@ pub(crate) use admission::WaitMode;
 pub(crate) use blocking::wait_for_task;
 pub(crate) use control::Upkeep;
 pub(crate) use deadlock::break_deadlocks;
+pub(crate) use driven::{catch_up_with_clock, start_next_task, unfinished_tasks};
 pub(crate) use events::Closed;
 pub(crate) use hooks::Hooks;
 pub use hooks::WorkerThread;
+pub(crate) use reserve::{
+    Reserved, release, reserve, reserve_quickly, stop_reserving, submit_reserved,
+};
 pub(crate) use run::{report_failure, run_unstarted};
 pub(crate) use shared::Scheduler;
 pub(crate) use shutdown::{Closing, DrainLimit, await_termination, discard_unstarted};

@@ -69,7 +69,7 @@ fn call(scheduler: &Scheduler, job: &mut Job, context: Option<&Context>) -> Opti
 
 /// Runs a `CallerRuns` task, which has a slot and holds its key, if it has one.
 pub(super) fn run_on_submitter(scheduler: &Scheduler, slot: SlotIndex, job: Job) {
-    let _scope = PoolScope::enter(Some(scheduler.stop.clone()));
+    let _scope = PoolScope::enter(Some(scheduler.stop.clone()), None);
     let promise = current::on_behalf_of(scheduler.id, || run_nested(scheduler, job));
     scheduler.update(|pool| {
         scheduler.vacate(pool, slot);
@@ -82,7 +82,7 @@ pub(super) fn run_on_submitter(scheduler: &Scheduler, slot: SlotIndex, job: Job)
 
 /// Runs a task that was given back to the user, who wants it done whatever the pool's state.
 pub(crate) fn run_unstarted(scheduler: &Scheduler, job: Job) {
-    let _scope = PoolScope::enter(None);
+    let _scope = PoolScope::enter(None, None);
     let state = StateScope::enter();
     if let Some(Err(error)) = scheduler.hooks.state.as_ref().map(|factory| state.renew(factory)) {
         scheduler.lock_state().counters.state_failures += 1;
@@ -93,7 +93,7 @@ pub(crate) fn run_unstarted(scheduler: &Scheduler, job: Job) {
 }
 
 fn run_nested(scheduler: &Scheduler, mut job: Job) -> Option<Arc<dyn Promised>> {
-    let now = crate::time::now();
+    let now = scheduler.now();
     current::nested(|| call_wrapped(scheduler, &mut job, now, now))
 }
 

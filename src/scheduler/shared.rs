@@ -21,7 +21,7 @@ use crate::config::PoolConfig;
 use crate::os::ThreadSettings;
 use crate::sync::{Mutex, MutexGuard};
 use crate::task::{Context, Job, JoinErrorKind, Label, TaskInfo, TaskNames};
-use crate::time::now;
+use crate::time::{ManualClock, now, timestamp};
 use crate::wait::{Latch, lock_with_backoff};
 
 /// The locks are taken in the order in which they are listed.
@@ -54,9 +54,12 @@ impl Scheduler {
     ) -> Arc<Self> {
         static POOLS: AtomicU64 = AtomicU64::new(0);
         let prefix = config.thread_name_prefix.clone().unwrap_or_else(|| format!("{name}-"));
+        let mut state =
+            State::new(config.clone(), hooks.clock.as_deref().map_or_else(now, ManualClock::now));
+        state.is_driven = hooks.clock.is_some();
         Arc::new_cyclic(|me| Self {
             thread_settings: ThreadSettings::of_this_thread(prefix, config.stack_size),
-            state: CachePadded::new(Mutex::new(State::new(config, now()))),
+            state: CachePadded::new(Mutex::new(state)),
             inbox: CachePadded::default(),
             histograms: CachePadded::default(),
             signals: Signals::default(),
@@ -74,6 +77,18 @@ impl Scheduler {
 
     pub fn name(&self) -> &Arc<str> {
         &self.name
+    }
+
+    /// The time on the pool's clock, which its deadlines, timers and timings use.
+    #[inline]
+    pub fn now(&self) -> u64 {
+        self.hooks.clock.as_deref().map_or_else(now, ManualClock::now)
+    }
+
+    /// A cheaper and coarser `now`.
+    #[inline]
+    pub(super) fn timestamp(&self) -> u64 {
+        self.hooks.clock.as_deref().map_or_else(timestamp, ManualClock::now)
     }
 
     /// Whether termination waits for the calling thread.
@@ -119,8 +134,9 @@ impl Scheduler {
         let mut inbox = self.lock_inbox();
         let State { backlog, timers, .. } = &mut *state;
         inbox.empty_into(backlog, timers, &self.signals);
+        state.permits.total = inbox.permits;
         let (signals, terminated) = (&self.signals, &self.terminated);
-        Locked { inbox, state, signals, terminated, now: now(), effects: Effects::default() }
+        Locked { inbox, state, signals, terminated, now: self.now(), effects: Effects::default() }
     }
 
     /// Gives up a slot, and keeps the timings that were still in it.

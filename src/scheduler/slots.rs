@@ -287,6 +287,13 @@ impl Slots {
         Some(assigned)
     }
 
+    /// A running worker that has no task and is not waiting.
+    pub fn find_unoccupied(&self) -> Option<SlotIndex> {
+        let is_free =
+            |slot: &Slot| slot.counts().unoccupied > 0 && slot.startup == Startup::Confirmed;
+        self.slots.iter().find(|(_, slot)| is_free(slot)).map(|(index, _)| index)
+    }
+
     pub fn assigned_to(&self, id: TaskId) -> Option<SlotIndex> {
         let has_it =
             |slot: &Slot| slot.assigned.is_some() && slot.task().is_some_and(|it| it.id == id);

@@ -129,7 +129,7 @@ pub(super) fn serve(scheduler: &Scheduler, slot: SlotIndex, role: Role) -> bool 
     let is_ready =
         scheduler.hooks.on_thread_start.as_ref().is_none_or(|hook| contain(hook).is_some());
     if is_ready {
-        let _scope = PoolScope::enter(Some(scheduler.stop.clone()));
+        let _scope = PoolScope::enter(Some(scheduler.stop.clone()), scheduler.hooks.clock.clone());
         let state = StateScope::enter();
         while make_state(scheduler, &state, slot, role) {
             scheduler.update(|pool| {

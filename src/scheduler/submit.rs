@@ -58,12 +58,23 @@ struct Attempt {
 /// back, for `submit`.
 #[inline(always)]
 pub(crate) fn try_push(scheduler: &Scheduler, job: Job) -> Result<TaskId, Job> {
+    try_push_using::<0>(scheduler, job)
+}
+
+/// If it is pushed, the task uses up this many of the inbox's permits.
+#[inline(always)]
+pub(super) fn try_push_using<const PERMITS: usize>(
+    scheduler: &Scheduler,
+    job: Job,
+) -> Result<TaskId, Job> {
     // Nothing here unwinds. `SortedQueue::push` says why the compiler must know that.
     let mut job = ManuallyDrop::new(job);
     let (now, signals) = (timestamp(), &scheduler.signals);
     let mut inbox = scheduler.lock_inbox();
     job.deadline = job.deadline.or_else(|| inbox.default_deadline());
+    inbox.permits -= PERMITS;
     if job.group != UNGROUPED || !inbox.is_open_to(job.key.is_some(), job.deadline, now, signals) {
+        inbox.permits += PERMITS;
         drop(inbox);
         return Err(ManuallyDrop::into_inner(job));
     }
@@ -129,7 +140,8 @@ impl From<Result<TaskId, Refusal>> for Admission {
 /// several tasks in a row, and keeps the workers on their fast path, which a line of submitters does not.
 fn spin_for_room(scheduler: &Scheduler, job: &Job, mode: WaitMode) -> bool {
     let Some((policy, capacity)) = scheduler.lock_inbox().when_full(now()) else { return false };
-    let blocks = mode != WaitMode::Async && policy_for(mode, policy) == AppliedPolicy::Block;
+    let blocks = !matches!(mode, WaitMode::Async | WaitMode::Reserved(_))
+        && policy_for(mode, policy) == AppliedPolicy::Block;
     let enough = scheduler.signals.dequeued() + capacity.div_ceil(4).min(256) as u64;
     // The inbox turns away a task with a key, a deadline or a group for other reasons too.
     blocks
@@ -148,9 +160,19 @@ fn decide(
     mut job: Job,
     attempt: &mut Attempt,
 ) -> Decision {
-    job.deadline = job.deadline.or_else(|| pool.state.config.start_deadline.map(Deadline::after));
+    let by_default =
+        pool.state.config.start_deadline.map(|allowed| Deadline::after(pool.now, allowed));
+    job.deadline = job.deadline.or(by_default);
     sharing::enter_group(&mut pool.state, &mut job, pool.now);
-    let room = pool.state.find_room(&job, attempt.spawn_error.is_some());
+    let spawn_failed = attempt.spawn_error.is_some();
+    let room = match attempt.mode {
+        WaitMode::Reserved(place) => {
+            // Only a failed spawn leads to a second decision.
+            (!spawn_failed).then(|| pool.state.release_permit(place));
+            pool.state.find_reserved_room(&job, spawn_failed)
+        }
+        _ => pool.state.find_room(&job, spawn_failed),
+    };
     let is_late = job.deadline.is_some_and(|deadline| deadline.moment() <= pool.now)
         && pool.state.can_take_expired();
     match room {
@@ -175,14 +197,10 @@ fn decide_without_room(
     reason: RejectReason,
     attempt: &mut Attempt,
 ) -> Decision {
-    if matches!(reason, RejectReason::Saturated | RejectReason::GroupLimit) {
-        note_saturation(scheduler, pool, attempt);
-    }
+    attempt.saturation = note_saturation(scheduler, pool, reason);
     let state = &mut *pool.state;
-    let is_hopeless = reason == RejectReason::ShutDown
-        || (reason == RejectReason::SpawnFailed && state.slots.counts().workers == 0);
     let applied = policy_for(attempt.mode, state.config.rejection_policy);
-    match if is_hopeless { AppliedPolicy::Abort } else { applied } {
+    match if state.is_hopeless(reason) { AppliedPolicy::Abort } else { applied } {
         AppliedPolicy::Abort => {
             let mut refusal = state.refuse(job, AppliedPolicy::Abort, reason);
             refusal.cause.spawn_error = attempt.spawn_error.take();
@@ -212,7 +230,7 @@ fn decide_without_room(
         // A caller that may not run the task waits for room.
         AppliedPolicy::Block | AppliedPolicy::CallerRuns => {
             let deadline = job.deadline;
-            let blocked = pool.state.submitters.add(job, reason);
+            let blocked = pool.state.submitters.add(job, reason, None);
             pool.state.timers.add(deadline, Timer::Submitter(blocked.ticket));
             Decision::Done(Admission::Blocked(blocked))
         }
@@ -231,15 +249,23 @@ fn may_run_here(scheduler: &Scheduler, pool: &Locked<'_>, job: &Job) -> bool {
         && !(pool.state.is_paused() && current::slot_in(scheduler.id).is_some())
 }
 
-fn note_saturation(scheduler: &Scheduler, pool: &mut Locked<'_>, attempt: &mut Attempt) {
+/// Keeps a record of what holds the workers, if one is due. The caller logs it.
+pub(super) fn note_saturation(
+    scheduler: &Scheduler,
+    pool: &mut Locked<'_>,
+    reason: RejectReason,
+) -> Option<Saturation> {
+    let is_full = matches!(reason, RejectReason::Saturated | RejectReason::GroupLimit);
     // A paused pool is full because it was told to be.
-    if pool.state.counters.wants_saturation(pool.now) && !pool.state.is_paused() {
-        let (threads, queued) = (pool.state.slots.counts().workers, pool.state.queued());
-        let running = running_tasks(scheduler, pool);
-        let saturation = Saturation { at: SystemTime::now(), threads, queued, running };
-        pool.state.counters.keep_saturation(saturation.clone(), pool.now);
-        attempt.saturation = Some(saturation);
-    }
+    (is_full && pool.state.counters.wants_saturation(pool.now) && !pool.state.is_paused()).then(
+        || {
+            let (threads, queued) = (pool.state.slots.counts().workers, pool.state.queued());
+            let running = running_tasks(scheduler, pool);
+            let saturation = Saturation { at: SystemTime::now(), threads, queued, running };
+            pool.state.counters.keep_saturation(saturation.clone(), pool.now);
+            saturation
+        },
+    )
 }
 
 /// Takes a dropped future's task out of the line. Returns its id if it had already got in.

@@ -1,7 +1,7 @@
 //! Submitters that wait for room, in order.
 //!
-//! Each leaves its task here, and whoever frees space moves that task into the queue. No space is
-//! ever set aside for a submitter, so one that gives up or is slow to wake costs the others nothing.
+//! Each leaves its task here, and whoever frees space moves that task into the queue. Only a permit
+//! sets space aside, so a submitter that gives up or is slow to wake costs the others nothing.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 
 use crate::config::QueueCapacity;
 use crate::groups::GroupId;
+use crate::permits::Place;
 use crate::stats::RejectReason;
 use crate::task::{Job, Key, TaskId};
 use crate::wait::Handoff;
@@ -32,6 +33,7 @@ pub(crate) struct RefusalCause {
     pub threads: usize,
     pub max_threads: usize,
     pub queued: usize,
+    pub permits: usize,
     pub capacity: QueueCapacity,
     pub spawn_error: Option<io::Error>,
 }
@@ -49,6 +51,8 @@ pub(super) struct Submitter {
     /// Why it had to wait.
     pub reason: RejectReason,
     pub reply: Reply,
+    /// If it waits for a permit, and `job` only stands in for the task, what that will count towards.
+    pub place: Option<Place>,
     /// Where it is in `by_group`.
     full_group: Option<GroupId>,
 }
@@ -94,7 +98,7 @@ impl Submitters {
         Some(&self.all.get(&ticket)?.job)
     }
 
-    pub fn add(&mut self, job: Job, reason: RejectReason) -> BlockedSubmit {
+    pub fn add(&mut self, job: Job, reason: RejectReason, place: Option<Place>) -> BlockedSubmit {
         self.last_ticket += 1;
         let (ticket, reply) = (self.last_ticket, Handoff::new());
         let mut is_first = true;
@@ -104,7 +108,10 @@ impl Submitters {
             line.insert(ticket);
         }
         self.in_line.extend(is_first.then_some(ticket));
-        self.all.insert(ticket, Submitter { job, reason, reply: reply.clone(), full_group: None });
+        self.all.insert(
+            ticket,
+            Submitter { job, reason, reply: reply.clone(), place, full_group: None },
+        );
         BlockedSubmit { ticket, reply }
     }
 

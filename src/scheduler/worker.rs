@@ -106,7 +106,7 @@ impl<'a> Worker<'a> {
         loop {
             let promise = self.job.as_mut().and_then(|job| run(scheduler, job, task.id, task.at));
             Job::clear_after_run(&mut self.job);
-            let ended = timestamp();
+            let ended = scheduler.timestamp();
             self.in_batch += 1;
             let may_go_on = self.in_batch < BATCH || self.end_batch(ended);
             if task.is_last {
@@ -144,7 +144,8 @@ impl<'a> Worker<'a> {
         drop(state);
         histograms.add(&mut self.timings);
         self.in_batch = 0;
-        self.streak.end_batch(now)
+        // On a test's clock, a streak would never lapse.
+        self.scheduler.hooks.clock.is_some() || self.streak.end_batch(now)
     }
 
     /// The fast path. One task's end is the next one's start, so nothing that the invariants depend
@@ -219,7 +220,10 @@ impl<'a> Worker<'a> {
             });
         }
         let is_newly_idle = self.idle_since.is_none();
-        if is_surplus || state.is_drained() || self.keep_alive(state, pool.now).has_passed() {
+        if is_surplus
+            || state.is_drained()
+            || self.keep_alive(state, pool.now).has_passed_at(pool.now)
+        {
             self.scheduler.vacate(pool, self.slot);
             return Step::Leave;
         }

@@ -90,6 +90,8 @@ pub struct Stats {
     pub active_keys: usize,
     /// Groups that have a task queued or running. It is 0 in a pool that uses no groups.
     pub active_groups: usize,
+    /// Places that permits hold for tasks that are yet to be submitted.
+    pub permits: usize,
     /// Threads and futures waiting for room.
     pub blocked_submitters: usize,
     /// Tasks that have run for longer than `stuck_task_threshold` and are still running.

@@ -6,7 +6,7 @@ use std::num::NonZeroU64;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use crate::time::{nanos, now};
+use crate::time::nanos;
 
 /// Which queued tasks start first. Within a level, the oldest does.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -41,8 +41,8 @@ impl fmt::Display for Priority {
 pub(crate) struct Deadline(NonZeroU64);
 
 impl Deadline {
-    pub fn after(allowed: Duration) -> Self {
-        Self(NonZeroU64::new(now().saturating_add(nanos(allowed))).unwrap_or(NonZeroU64::MIN))
+    pub fn after(now: u64, allowed: Duration) -> Self {
+        Self(NonZeroU64::new(now.saturating_add(nanos(allowed))).unwrap_or(NonZeroU64::MIN))
     }
 
     #[inline]

@@ -11,13 +11,18 @@ use smallvec::SmallVec;
 use super::constraints::Deadline;
 use super::promise::{CANCELLED, Promised};
 use crate::sync::thread_local;
-use crate::time::{TimeLimit, now};
+use crate::time::{ManualClock, TimeLimit, nanos, now};
 use crate::wait::{Latch, block_until};
+
+/// A flag of a pool's stop signal: it is shut down, so its test is no longer moving the clock.
+pub(crate) const CLOCK_STOPPED: u8 = 8;
 
 #[derive(Clone, Default)]
 struct Scope {
     /// Has `CANCELLED` once the whole pool is told to stop.
     pool: Option<Arc<Latch>>,
+    /// That of a pool that a test drives.
+    clock: Option<Arc<ManualClock>>,
     promise: Option<Arc<dyn Promised>>,
     deadline: Option<Deadline>,
 }
@@ -30,11 +35,34 @@ impl Scope {
     fn is_cancelled(&self) -> bool {
         self.latches().any(|latch| latch.is_set(CANCELLED))
     }
+
+    /// `until` is when `done` comes true on a test's clock, if that is what it waits for.
+    fn block(
+        &self,
+        latches: &[&Latch],
+        limit: TimeLimit,
+        until: Option<u64>,
+        done: impl Fn() -> bool,
+    ) -> Result<bool, Cancelled> {
+        let latches: SmallVec<[&Latch; 4]> =
+            self.latches().chain(latches.iter().copied()).collect();
+        let is_over = || done() || self.is_cancelled();
+        match self.clock.as_ref().filter(|_| limit == TimeLimit::NONE) {
+            Some(clock) => {
+                clock.wait(until, is_over, |is_over| _ = block_until(&latches, limit, is_over))
+            }
+            None => _ = block_until(&latches, limit, is_over),
+        }
+        match done() {
+            false if self.is_cancelled() => Err(Cancelled),
+            done => Ok(done),
+        }
+    }
 }
 
 thread_local! {
     static SCOPE: RefCell<Scope> =
-        const { RefCell::new(Scope { pool: None, promise: None, deadline: None }) };
+        const { RefCell::new(Scope { pool: None, clock: None, promise: None, deadline: None }) };
 }
 
 /// A thread-local's destructor may run after ours, and is then in no task.
@@ -44,17 +72,26 @@ fn with_scope<R: Default>(visit: impl FnOnce(&mut Scope) -> R) -> R {
 }
 
 /// Ties this thread to a pool's stop signal until dropped. A worker does it once, not per task.
-pub(crate) struct PoolScope(Option<Arc<Latch>>);
+pub(crate) struct PoolScope(Option<Arc<Latch>>, Option<Arc<ManualClock>>);
 
 impl PoolScope {
-    pub fn enter(stop: Option<Arc<Latch>>) -> Self {
-        Self(with_scope(|scope| std::mem::replace(&mut scope.pool, stop)))
+    pub fn enter(stop: Option<Arc<Latch>>, clock: Option<Arc<ManualClock>>) -> Self {
+        let mut scope = Self(stop, clock);
+        scope.swap();
+        scope
+    }
+
+    fn swap(&mut self) {
+        with_scope(|scope| {
+            std::mem::swap(&mut scope.pool, &mut self.0);
+            std::mem::swap(&mut scope.clock, &mut self.1);
+        });
     }
 }
 
 impl Drop for PoolScope {
     fn drop(&mut self) {
-        with_scope(|scope| std::mem::swap(&mut scope.pool, &mut self.0));
+        self.swap();
     }
 }
 
@@ -151,7 +188,10 @@ impl fmt::Debug for CancelToken {
 
 /// Whether the current task has a start deadline and that moment has now passed.
 pub fn is_past_deadline() -> bool {
-    with_scope(|scope| scope.deadline).is_some_and(|deadline| now() >= deadline.moment())
+    with_scope(|scope| {
+        let now = || scope.clock.as_deref().map_or_else(now, ManualClock::now);
+        scope.deadline.is_some_and(|deadline| now() >= deadline.moment())
+    })
 }
 
 /// Sleeps like [`std::thread::sleep`], but wakes when the current task is asked to stop.
@@ -159,7 +199,13 @@ pub fn is_past_deadline() -> bool {
 /// # Errors
 /// [`Cancelled`], if the task is asked to stop before or during the sleep.
 pub fn sleep(duration: Duration) -> Result<(), Cancelled> {
-    block_unless_cancelled(&[], TimeLimit::after(duration), || false).map(drop)
+    let scope = with_scope(|scope| scope.clone());
+    let (Some(clock), Some(pool)) = (&scope.clock, &scope.pool) else {
+        return scope.block(&[], TimeLimit::after(duration), None, || false).map(drop);
+    };
+    let until = clock.now().saturating_add(nanos(duration));
+    let is_over = || !scope.is_cancelled() && (clock.now() >= until || pool.is_set(CLOCK_STOPPED));
+    scope.block(&[], TimeLimit::NONE, Some(until), is_over).map(drop)
 }
 
 /// `block_until` that cancellation cuts short.
@@ -168,11 +214,5 @@ pub(crate) fn block_unless_cancelled(
     limit: TimeLimit,
     done: impl Fn() -> bool,
 ) -> Result<bool, Cancelled> {
-    let scope = with_scope(|scope| scope.clone());
-    let latches: SmallVec<[&Latch; 4]> = scope.latches().chain(latches.iter().copied()).collect();
-    block_until(&latches, limit, || done() || scope.is_cancelled());
-    match done() {
-        false if scope.is_cancelled() => Err(Cancelled),
-        done => Ok(done),
-    }
+    with_scope(|scope| scope.clone()).block(latches, limit, None, done)
 }

@@ -169,6 +169,11 @@ pub(crate) static METRICS: &[Metric] = &[
         source: Source::Gauge(Merge::Sum, |s, emit| emit(&[], s.blocked_submitters as f64)),
     },
     Metric {
+        name: "executor_held_permits",
+        help: "Places that permits hold for tasks that are yet to be submitted.",
+        source: Source::Gauge(Merge::Sum, |s, emit| emit(&[], s.permits as f64)),
+    },
+    Metric {
         name: "executor_stuck_tasks",
         help: "Tasks still running past stuck_task_threshold.",
         source: Source::Gauge(Merge::Sum, |s, emit| emit(&[], s.stuck as f64)),

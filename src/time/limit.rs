@@ -29,6 +29,11 @@ impl TimeLimit {
         self == Self::PASSED || (self != Self::NONE && now() >= self.0)
     }
 
+    /// For a limit on a pool's own clock, which a test may be moving.
+    pub fn has_passed_at(self, now: u64) -> bool {
+        now >= self.0
+    }
+
     /// Parks this thread once, until the limit at the latest.
     pub fn park(self) {
         match self {

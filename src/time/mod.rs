@@ -3,12 +3,14 @@
 #[cfg(not(crewpool_model))]
 mod clock;
 mod limit;
+mod manual;
 #[cfg(test)]
 mod tests;
 
 #[cfg(not(crewpool_model))]
 pub(crate) use clock::{now, timestamp};
 pub(crate) use limit::{TimeLimit, nanos};
+pub(crate) use manual::ManualClock;
 
 #[cfg(crewpool_model)]
 pub(crate) use crate::sync::clock::{now, now as timestamp};

@@ -134,6 +134,9 @@ async fn a_paused_clock_moves_on_past_tasks_that_will_not_run_by_themselves() {
     let pool = sized(1, 1, 1).build().unwrap();
     let mut finished = pool.submit(crewpool::cancel_token).unwrap();
     let (_token, _unpolled) = ((&mut finished).await.unwrap(), pool.run(|| ()));
+    let permits = [(); 2].map(|()| pool.try_reserve().unwrap());
+    assert!(timeout(HALF_A_MINUTE, pool.run(|| ())).await.is_err());
+    drop(permits);
     pool.pause();
     assert!(timeout(HALF_A_MINUTE, pool.run(|| ())).await.is_err());
 

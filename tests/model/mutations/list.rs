@@ -462,4 +462,33 @@ pub const MUTATIONS: &[Mutation] = &[
         to: "false",
         caught_by: "a_destructor_may_wait_for_the_termination_that_waits_for_it",
     },
+    // Permits and worker state.
+    Mutation {
+        fault: "the inbox gives a permit's place to a task",
+        file: "scheduler/inbox.rs",
+        from: "limits.backlog.saturating_sub(self.permits as u64)",
+        to: "limits.backlog",
+        caught_by: "the_last_place_goes_to_a_permit_or_a_task_but_not_both",
+    },
+    Mutation {
+        fault: "a smaller pool refuses a permit's task",
+        file: "scheduler/locked.rs",
+        from: "Room::None(reason) if [[!self.is_hopeless(reason)]]",
+        to: "false",
+        caught_by: "a_permit_that_races_a_resize_or_a_pause_is_honoured",
+    },
+    Mutation {
+        fault: "a waiter that is dropped keeps the place that it was given",
+        file: "scheduler/reserve.rs",
+        from: "answer.is_ok()",
+        to: "false",
+        caught_by: "a_dropped_permit_or_waiter_leaks_no_place_and_passes_it_on",
+    },
+    Mutation {
+        fault: "a worker goes on with a state that a panic has left",
+        file: "scheduler/run.rs",
+        from: "state.stateless.spoil(slot)",
+        to: "",
+        caught_by: "no_task_gets_a_state_that_a_panic_has_left",
+    },
 ];
