@@ -16,7 +16,7 @@ const ACTIVITIES: [Activity, string][] = [
 ];
 
 export function Explanation({ diagnosis }: { diagnosis: Diagnosis }) {
-  const { evidence, culprit, advice, suggested_max_threads: suggested } = diagnosis;
+  const { evidence, culprit, group, advice, suggested_max_threads: suggested } = diagnosis;
   return (
     <dl class="explanation">
       <dt>Evidence</dt>
@@ -26,6 +26,14 @@ export function Explanation({ diagnosis }: { diagnosis: Diagnosis }) {
           <dt>Most to blame</dt>
           <dd>
             {culprit.name === null ? "The task" : <b>{culprit.name}</b>} from <Path path={culprit.location} />
+          </dd>
+        </>
+      )}
+      {group !== null && (
+        <>
+          <dt>Group</dt>
+          <dd>
+            <b>{group}</b>
           </dd>
         </>
       )}

@@ -34,6 +34,7 @@ export function Levels({ stats }: { stats: Stats }) {
       <Figure label="Active" value={whole(stats.active)} />
       <Figure label="Utilisation, 15 s" value={percent(stats.utilization)} />
       <Figure label="Queued" value={whole(stats.queued)} remark={capacity} />
+      {stats.permits > 0 && <Figure label="Permits" value={whole(stats.permits)} remark="places held" />}
       <Figure label="Oldest queued" value={duration(stats.oldest_queued_seconds)} />
     </>
   );

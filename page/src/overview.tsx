@@ -26,7 +26,17 @@ const COLUMNS: Column<Summary>[] = [
   { title: "Verdict", kind: "text", cell: (pool) => <Verdict pool={pool} /> },
   { title: "Last minute", kind: "text", cell: (pool) => <Badges pool={pool} /> },
   { title: "Active", kind: "number", cell: ({ stats }) => outOf(stats.active, stats.max_threads), minor: true },
-  { title: "Queued", kind: "number", cell: ({ stats }) => outOf(stats.queued, stats.queue_capacity), minor: true },
+  {
+    title: "Queued",
+    kind: "number",
+    cell: ({ stats }) => (
+      <>
+        {outOf(stats.queued, stats.queue_capacity)}
+        {stats.permits > 0 && <small class="permits">and {plural(stats.permits, "permit")}</small>}
+      </>
+    ),
+    minor: true,
+  },
   {
     title: "Wait p95",
     kind: "number",

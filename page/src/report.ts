@@ -36,6 +36,7 @@ export interface Stats extends Levels, Record<Outcome, number> {
   state: "running" | "paused" | "draining" | "stopping" | "terminated";
   spare_threads: number;
   oldest_queued_seconds: number;
+  permits: number;
   blocked_submitters: number;
   stuck: number;
   utilization: number;
@@ -57,6 +58,7 @@ export interface Diagnosis {
   evidence: string;
   advice: string | null;
   culprit: { name: string | null; location: string } | null;
+  group: string | null;
   suggested_max_threads: number | null;
   window_seconds: number;
   time: TimeSplit;

@@ -15,6 +15,7 @@ test("the heaviest groups are listed, as text", async ({ page, service }) => {
   await expect(cell(groups, "Weight")).toHaveText(["1", "2"]);
   await expect(cell(groups, "Thread time")).toHaveText([/^7\d%/, /^2\d%/]);
   await expect(page.getByText("2 with work now")).toBeVisible();
+  await expect(figure(page, "Group")).toHaveText("<i>acme</i>");
   await expectNothingCut(page);
 });
 
@@ -26,4 +27,14 @@ test("workers that cannot make their state bring their pool to the top", async (
   await poolNames(page).first().click();
   await expect(figure(page, "Worker state failures")).toHaveText(/^([6-9]|\d\d+)/);
   await expect(figure(page, "Lost")).toHaveText("1 1 had no worker state");
+});
+
+test("permits show beside the queue", async ({ page, service }) => {
+  await service.run("reserved uploads");
+  await page.goto(service.url);
+  await expect(cell(poolRow(page, "uploads"), "Queued")).toContainText("and 4 permits");
+  await poolNames(page).click();
+  await expect(figure(page, "Permits")).toHaveText("4 places held");
+  await service.run("use_permit");
+  await expect(figure(page, "Permits")).toHaveText("3 places held");
 });
