@@ -62,8 +62,9 @@ pub use crewpool_macros::offload;
 #[cfg(feature = "tower")]
 pub use executor::PoolService;
 pub use executor::{
-    ExecutorBuilder, NoState, Permit, Rejected, Resubmitted, ShutdownReport, StatefulPool,
-    TaskBuilder, TaskHandle, TestDriver, ThreadPoolExecutor, UnstartedTask, WithState,
+    Batch, BatchStream, ExecutorBuilder, NoState, Permit, Rejected, Resubmitted, ShutdownReport,
+    StatefulPool, TaskBuilder, TaskHandle, TestDriver, ThreadPoolExecutor, UnstartedTask,
+    WithState,
 };
 #[allow(unused_imports, reason = "with no features it is empty")]
 pub use export::*;
@@ -99,5 +100,5 @@ mod manual {
     mod readme {}
     #[doc = include_str!("../tests/released/programs.md")]
     mod released {}
-    pages!(configuration diagnosis groups metrics offload overload services shutdown sizing status tasks testing tracing);
+    pages!(batches configuration diagnosis groups metrics offload overload services shutdown sizing status tasks testing tracing);
 }

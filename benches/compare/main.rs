@@ -4,6 +4,7 @@
 //! `cargo bench -p crewpool-benches --bench compare` prints every table; name sections after `--`
 //! to run only those. `-- --help` lists the options for a quicker run.
 
+mod batches;
 mod bounded;
 mod by_hand;
 mod cores;
@@ -44,6 +45,7 @@ const SECTIONS: &[Section] = &[
     ("jdk", Setup::Plain, |_| dispatch::jdk()),
     ("handles", Setup::Plain, |_| results::handles()),
     ("round-trips", Setup::Plain, |_| results::round_trips()),
+    ("batches", Setup::Plain, |_| batches::batches()),
     ("sparse", Setup::Plain, |_| latency::sparse()),
     ("idle", Setup::Plain, |_| latency::beside_busy_threads("on idle cores", 0)),
     ("busy-1", Setup::Plain, |_| latency::beside_busy_threads("beside 1 busy thread", 1)),

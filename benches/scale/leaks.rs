@@ -26,6 +26,25 @@ pub fn unscraped(endpoint: &MetricsEndpoint) -> bool {
     readings.iter().all(|reading| reading.is_level_with(&readings[0], 256 * KIB, 1024 * KIB))
 }
 
+pub fn batch() -> bool {
+    const STRETCH: u64 = 10_000_000;
+    println!("\n### `map` over 100 million items\n");
+    let pool = ThreadPoolExecutor::builder("batch").max_threads(2).build().unwrap();
+    let mut readings = Vec::new();
+    for (item, result) in (1..).zip(pool.map(1..=10 * STRETCH, |item| item)) {
+        assert_eq!(result.unwrap(), item);
+        if item % STRETCH == 0 {
+            let footprint = Footprint::now();
+            println!("- {} million: {footprint}", item / 1_000_000);
+            readings.push(footprint);
+        }
+    }
+    // A full window of items and results is 1 MiB, and a reading may find it in any state.
+    let is_level =
+        |reading: &Footprint| reading.is_level_with(&readings[0], 1024 * KIB, 2048 * KIB);
+    readings.len() == 10 && readings.iter().all(is_level)
+}
+
 pub fn rebuilds(endpoint: &MetricsEndpoint) -> bool {
     const NAMES: [&str; 4] = ["mail", "audit", "resize", "export"];
     let (warm_up, pools) = (400, 10_000);

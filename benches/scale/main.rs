@@ -17,6 +17,7 @@ fn main() -> std::process::ExitCode {
     // `pools` leaves a thousand names in the recorder, so it comes last.
     sections::run(&[
         ("unscraped", &|| leaks::unscraped(&endpoint)),
+        ("batch", &leaks::batch),
         ("rebuilds", &|| leaks::rebuilds(&endpoint)),
         ("idle-groups", &leaks::idle_groups),
         ("groups", &growth::groups),

@@ -4,14 +4,14 @@ use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
 use super::rejected::Rejected;
 use super::submission::Submitted;
 use crate::scheduler::{Scheduler, report_failure, wait_for_task};
 use crate::task::{
-    CANCELLED, JoinError, JoinErrorKind, NEVER_STARTS, Outcome, RESOLVED, TaskId,
+    CANCELLED, JoinError, JoinErrorKind, NEVER_STARTS, Outcome, Promised, RESOLVED, TaskId,
     block_unless_cancelled, hold_clock_until_woken,
 };
 use crate::time::TimeLimit;
@@ -143,6 +143,17 @@ impl<T> TaskHandle<T> {
             latch.set(CANCELLED).wake();
         }
         latch.is_set(NEVER_STARTS)
+    }
+
+    pub(super) fn wake_when_finished(&self, waker: &Waker) {
+        if self.promise.latch().poll(RESOLVED, waker).is_ready() {
+            waker.wake_by_ref();
+        }
+    }
+
+    /// Waits for `signal`, which resolves no later than this task. To the pool it is a `join` of the task.
+    pub(super) fn wait_as_joiner(&self, signal: Arc<dyn Promised>) -> Result<(), JoinErrorKind> {
+        wait_for_task(&self.scheduler, self.id, signal)
     }
 
     fn take(&mut self) -> Result<T, JoinError> {

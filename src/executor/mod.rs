@@ -1,5 +1,6 @@
 //! The pool as its users hold it.
 
+mod batch;
 mod builder;
 mod drop_wait;
 mod handle;
@@ -17,6 +18,7 @@ mod submission;
 mod task_builder;
 mod test_driver;
 
+pub use batch::{Batch, BatchStream};
 pub use builder::ExecutorBuilder;
 #[cfg(feature = "config")]
 pub(crate) use drop_wait::DropWait;

@@ -148,8 +148,12 @@ impl Rejected {
     }
 
     fn to_join_error(&self) -> JoinError {
-        let is_closed = self.reason() == RejectReason::ShutDown;
-        let kind = if is_closed { JoinErrorKind::ShutDown } else { JoinErrorKind::Refused };
+        let kind = match self.reason() {
+            RejectReason::ShutDown => JoinErrorKind::ShutDown,
+            RejectReason::WouldDeadlock => JoinErrorKind::WouldDeadlock,
+            RejectReason::Interrupted => JoinErrorKind::Interrupted,
+            _ => JoinErrorKind::Refused,
+        };
         JoinError::explained(kind, self.to_string().into())
     }
 

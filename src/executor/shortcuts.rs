@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
+use super::batch::{Template, batch_forms};
 use super::handle::TaskHandle;
+use super::options::Options;
 use super::permit::Permit;
 use super::pool::ThreadPoolExecutor;
 use super::rejected::Rejected;
@@ -171,6 +173,10 @@ impl ThreadPoolExecutor {
     pub fn reserve(&self) -> impl Future<Output = Result<Permit, Rejected>> + Send + use<> {
         self.task().reserve()
     }
+
+    batch_forms!(&Self, <T> Fn() -> T, where [], |this, order, call| {
+        Template::new(this.scheduler(), Options::default()).into_window::<PlainResults, _, _>(order, call)
+    });
 
     /// Submits a task that this pool or another refused, and waits up to `timeout` for room.
     ///

@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 use std::time::Duration;
 
+use super::batch::{Template, batch_forms};
 use super::handle::TaskHandle;
 use super::permit::Permit;
 use super::pool::ThreadPoolExecutor;
@@ -49,6 +50,10 @@ macro_rules! forms {
         forms!(@later $this, $mode: Unclaimed, Result<(), Rejected>, [], [$($captured),*], execute_async);
         forms!(@later $this, $mode: ErrorMode, Result<TaskHandle<T>, Rejected>, [Send], [$($captured),*], submit_async);
         forms!(@later $this, $mode: ErrorMode, Result<T, JoinError>, [Send], [$($captured),*], run);
+        batch_forms!($this, <T> Fn(&mut S) -> T, where [$mode: ErrorMode<T>], |this, order, call| {
+            let (task, call) = (this.plain(), move |item| with_state(|state| call(state, item))());
+            Template::new(task.scheduler, task.options).into_window::<$mode, _, _>(order, call)
+        });
     };
     (@now $this:ty, $mode:ty: $rule:ident, $answer:ty, [$($bounds:tt)*], $name:ident($($timeout:ident)?) $($rest:tt)*) => {
         #[doc = forms!(@doc $name)]

@@ -7,6 +7,7 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::batch::{Template, batch_forms};
 use super::handle::TaskHandle;
 use super::options::Options;
 use super::rejected::Rejected;
@@ -321,6 +322,10 @@ impl<M> TaskBuilder<'_, M> {
         let submitted = self.cancel_on_drop().submit_async(task);
         async move { submitted.await.map_err(Rejected::into_join_error)?.await }
     }
+
+    batch_forms!(Self, <T> Fn() -> T, where [M: ErrorMode<T>], |this, order, call| {
+        Template::new(this.scheduler, this.options).into_window::<M, _, _>(order, call)
+    });
 
     #[inline]
     #[track_caller]

@@ -28,7 +28,7 @@ pub enum JoinErrorKind {
     WouldDeadlock,
     /// The joining task was asked to stop. The one that it joined stays in the pool, detached.
     Interrupted,
-    /// `run` could not get the task into a pool that was open, as when no thread could be started.
+    /// `run` or a batch could not get the task into a pool that was open, as when no thread could be started.
     Refused,
     /// No worker could make its state, so none could run the task.
     NoWorkerState,

@@ -27,7 +27,7 @@ pub(crate) use promise::{CANCELLED, NEVER_STARTS, Outcome, Promised, RESOLVED};
 #[cfg(feature = "tokio")]
 pub(crate) use runtime::is_on_loan;
 pub(crate) use runtime::{Runtime, hold_clock_until_woken};
-pub(crate) use scope::{CLOCK_STOPPED, PoolScope, TaskScope, block_unless_cancelled};
+pub(crate) use scope::{CLOCK_STOPPED, PoolScope, TaskScope, block_unless_cancelled, is_in_task};
 pub use scope::{CancelToken, Cancelled, cancel_token, is_cancelled, is_past_deadline, sleep};
 pub(crate) use trace::{
     Context, Details, SpanFields, Tags, has_subscriber, note_global_subscriber,

@@ -146,6 +146,11 @@ pub fn is_cancelled() -> bool {
     with_scope(|scope| scope.is_cancelled())
 }
 
+/// Whether this thread is running a task, or a hook, of any pool.
+pub(crate) fn is_in_task() -> bool {
+    with_scope(|scope| scope.pool.is_some())
+}
+
 /// The current task's request to stop, as a value that other threads can check.
 ///
 /// [`is_cancelled`] is false on a thread that helps a task, such as one of rayon's. Pass it this.

@@ -39,6 +39,11 @@ impl ManualClock {
         self.now.load(Acquire)
     }
 
+    /// Whether a moment was read from such a clock, and not from the real one.
+    pub fn is_source_of(moment: u64) -> bool {
+        moment >= ORIGIN
+    }
+
     pub fn elapsed(&self) -> u64 {
         self.now() - ORIGIN
     }

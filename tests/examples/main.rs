@@ -6,5 +6,6 @@
 mod support;
 
 mod axum_service;
+mod hash_tree;
 mod mail_service;
 mod service;

@@ -34,10 +34,13 @@ pub struct Service {
 
 impl Service {
     pub fn start(example: &str, arguments: &[&str]) -> Self {
+        Self::start_with_only(example, &[&["--listen", "127.0.0.1:0"], arguments].concat())
+    }
+
+    pub fn start_with_only(example: &str, arguments: &[&str]) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let output = File::create(folder.path().join("output")).unwrap();
         let process = Command::new(build(example))
-            .args(["--listen", "127.0.0.1:0"])
             .args(arguments)
             .env_clear()
             .stdin(Stdio::null())

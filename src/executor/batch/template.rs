@@ -1,0 +1,78 @@
+//! Makes and submits each task of a batch.
+
+use std::panic::Location;
+use std::sync::Arc;
+
+use super::items::Items;
+use super::limits::Constraints;
+use super::task::{Stage, WaitForRoom};
+use super::window::{Order, Window};
+use crate::executor::handle::TaskHandle;
+use crate::executor::options::Options;
+use crate::executor::submission::{AwaitRoom, carry_runtime, submit_slowly};
+use crate::scheduler::{Scheduler, try_push};
+use crate::task::{ErrorMode, Outcome, Work};
+use crate::time::{ManualClock, TimeLimit};
+
+/// What all the tasks of a batch have in common.
+pub(in crate::executor) struct Template {
+    scheduler: Arc<Scheduler>,
+    options: Options,
+    location: &'static Location<'static>,
+}
+
+impl Template {
+    #[track_caller]
+    pub fn new(scheduler: &Arc<Scheduler>, options: Options) -> Self {
+        Self { scheduler: scheduler.clone(), options, location: Location::caller() }
+    }
+
+    pub fn into_window<M: ErrorMode<T>, A: Send + 'static, T: Send + 'static>(
+        self,
+        order: Order,
+        call: impl Fn(A) -> T + Send + Sync + 'static,
+    ) -> Window<A, T> {
+        let call = Arc::new(call);
+        self.window_of(order, move |items| {
+            let (call, has_failed) = (call.clone(), |result: &T| M::error_in(result).is_some());
+            Work::joinable::<M, T>(move || items.run(&*call, has_failed))
+        })
+    }
+
+    fn window_of<A, T: 'static>(
+        self,
+        order: Order,
+        make_work: impl Fn(Items<A, T>) -> (Work, Arc<dyn Outcome<T>>) + Send + 'static,
+    ) -> Window<A, T> {
+        let Options { key, start_deadline, linked_trace, .. } = self.options;
+        let constraints = Constraints {
+            needs_own_task: key.is_some() || linked_trace,
+            has_deadline: start_deadline.is_some(),
+            is_driven: ManualClock::is_source_of(self.scheduler.now()),
+        };
+        let scheduler = self.scheduler.clone();
+        let submit = move |items, waits| self.submit(make_work(items), waits);
+        Window::new(scheduler, constraints, order, Box::new(submit))
+    }
+
+    fn submit<T: 'static>(
+        &self,
+        (work, promise): (Work, Arc<dyn Outcome<T>>),
+        waits: WaitForRoom,
+    ) -> Stage<T> {
+        let scheduler = &self.scheduler;
+        let handle = TaskHandle::new(promise, scheduler.clone(), true);
+        let mut job =
+            self.options.clone().into_job(scheduler, self.location, work, |context| context);
+        if let WaitForRoom::InFuture = waits {
+            let room = AwaitRoom::new(scheduler, job);
+            return Stage::AwaitingRoom(Box::pin(async move {
+                let answer = room.await;
+                handle.answered(answer)
+            }));
+        }
+        job.context = carry_runtime(job.context.take(), || scheduler.starts_tasks());
+        let slowly = |job| submit_slowly(scheduler, job, Some(TimeLimit::NONE), None);
+        handle.answered(try_push(scheduler, job).map(Some).or_else(slowly)).into()
+    }
+}
