@@ -48,6 +48,7 @@ mod pools;
 mod process;
 mod queue;
 mod scheduler;
+mod sizing;
 mod stats;
 mod sync;
 mod task;
@@ -73,6 +74,7 @@ pub use metrics;
 pub use pools::*;
 pub use queue::{BlockingQueue, PutError, TakeError};
 pub use scheduler::WorkerThread;
+pub use sizing::LimitReason;
 pub use stats::{
     Activity, Cause, CpuUse, Culprit, Diagnosis, Dropped, Durations, Failed, GroupStats, PoolState,
     RejectReason, Rejections, RunningTask, Saturation, Stats, TaskActivity, TimeSplit,
@@ -100,5 +102,5 @@ mod manual {
     mod readme {}
     #[doc = include_str!("../tests/released/programs.md")]
     mod released {}
-    pages!(batches configuration diagnosis groups metrics offload overload services shutdown sizing status tasks testing tracing);
+    pages!(autosize batches configuration diagnosis groups metrics offload overload services shutdown sizing status tasks testing tracing);
 }

@@ -22,7 +22,7 @@ const ALERTS: Record<string, Alert> = {
     for: '10m',
     severity: 'warning',
     summary: 'A thread pool has no room to spare.',
-    detail: 'has been busy or full for 10 minutes. Raise max_threads or add instances.',
+    detail: 'has been busy or full for 10 minutes. Add instances, or raise max_threads if the pool has reached it.',
   },
   CrewpoolWorkLost: {
     expr: `${s.shed} > 0`,

@@ -90,7 +90,7 @@ export function headlines(s: Signals, by: string) {
 /** Advice that fits the same value on either dashboard. */
 export const advice = {
   utilisation: {
-    shows: 'Busy threads as a share of `max_threads`, over 15 seconds, counting tasks that still run.',
+    shows: 'Busy threads as a share of `max_threads`, or of the limit that `auto_size` has chosen, over 15 seconds, counting tasks that still run.',
     bad: `Above ${limits.saturatedUtilisation * 100}% for long: the next burst has no thread to go to.`,
     action: 'Raise `max_threads` if tasks mostly wait on I/O. Add instances if they use the CPU.',
   },

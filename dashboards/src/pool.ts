@@ -4,7 +4,7 @@ import * as dashboard from '@grafana/grafana-foundation-sdk/dashboard';
 import { limits } from './limits.ts';
 import { advice, chosenInstances, headlines, multiVariable, ONLY_CREWPOOL, page, POOL_UID, variable } from './page.ts';
 import { chart, DATASOURCE, heatmap, stat } from './panels.ts';
-import type { Metric, Timing } from './signals.ts';
+import { anyOf, type Metric, perPool, type Timing } from './signals.ts';
 import { STATUS_HELP } from './status.ts';
 
 const s = chosenInstances.where('name="$pool"');
@@ -40,7 +40,7 @@ const capacity = [
   chart({
     title: 'Threads', width: 8, unit: 'short', whole: true,
     shows: 'Threads running a task and threads alive, against the settings. The peak catches bursts between scrapes. ' +
-      'Spare threads stand in for workers that wait on the pool, and may take both past max.',
+      'Spare threads stand in for workers that wait on the pool, and may take both past max. With `auto_size`, max is the limit that it has chosen.',
     bad: 'Active at max, or alive held at core while tasks queue.',
     action: 'At max, raise `max_threads`. Held at core, raise `core_threads` or set `eager_growth`.',
     lines: [
@@ -49,7 +49,7 @@ const capacity = [
       { legend: 'spare', expr: total('executor_spare_threads'), color: 'purple' },
       { legend: 'peak active', expr: peak('executor_active_peak_threads'), color: 'green', guide: true },
       { legend: 'core', expr: size('executor_pool_core_threads'), color: 'text', guide: true },
-      { legend: 'max', expr: size('executor_pool_max_threads'), color: 'red', guide: true },
+      { legend: 'max', expr: `sum${s.limit}`, color: 'red', guide: true },
     ],
   }),
   chart({
@@ -201,12 +201,19 @@ const backlog = [
   }),
 ];
 
+const LIMIT_REASONS = ['configured', 'throughput', 'cpu_bound', 'contended', 'slowdown', 'stalled', 'burst', 'quiet'];
+/** What each value of the Growth panel means. */
+const GROWTH = ['queue first', 'eager', ...LIMIT_REASONS.map((reason) => `auto: ${reason}`)];
+const autoGrowth = (reason: string) =>
+  `${perPool(`${s.get('executor_pool_limit_reason', `reason="${reason}"`)} == 1`)} * ${GROWTH.indexOf(`auto: ${reason}`)}`;
+
 const setting = { width: 6, unit: 'short' } as const;
 const sizing = [
   stat({
-    ...setting, title: 'Suggested max_threads', empty: 'idle', peak: true,
-    expr: `ceil(max(${s.threadsNeeded}) / ${limits.targetUtilisation}) > 0`,
-    shows: `What would run the busiest instance at ${limits.targetUtilisation * 100}% under the highest load in this time range.`,
+    ...setting, title: 'Suggested max_threads', empty: 'none', peak: true,
+    expr: `ceil(max(${s.threadsNeeded} unless ${s.belowMax}) / ${limits.targetUtilisation}) > 0`,
+    shows: `What would run the busiest instance at ${limits.targetUtilisation * 100}% under the highest load in this time range. ` +
+      'There is none for an idle pool, or while `auto_size` stays below `max_threads`.',
     bad: 'Above the current `max_threads`.',
     action: 'Set `max_threads` to it if tasks wait on I/O and what they call can take more. Otherwise add instances.',
   }),
@@ -218,11 +225,13 @@ const sizing = [
   }),
   stat({
     ...setting, title: 'Growth', empty: 'terminated',
-    expr: `min(${s.get('executor_eager_growth')} and ${s.maxThreads})`,
-    mappings: [{ type: dashboard.MappingType.ValueToText, options: { 0: { text: 'queue first' }, 1: { text: 'eager' } } }],
-    shows: 'Whether threads above core start before tasks queue (eager), or only once the queue is full.',
+    expr: `min(${anyOf(...LIMIT_REASONS.map(autoGrowth), s.get('executor_eager_growth'))} and ${s.maxThreads})`,
+    mappings: [{ type: dashboard.MappingType.ValueToText, options: Object.fromEntries(GROWTH.map((text, value) => [value, { text }])) }],
+    shows:
+      'Whether threads above core start before tasks queue (eager), or only once the queue is full. ' +
+      'With `auto_size`, why the limit last changed.',
     bad: 'Queue first with a long queue: tasks wait while `max_threads` goes unused.',
-    action: 'Set `eager_growth`, or raise `core_threads`.',
+    action: 'Set `auto_size` or `eager_growth`, or raise `core_threads`.',
   }),
   stat({
     ...setting, title: 'Queue fill', ...now.queueFill,
@@ -234,13 +243,14 @@ const sizing = [
     title: 'Threads needed and allowed', width: 12, unit: 'short',
     shows:
       "Little's law: tasks offered per second, rejected ones included, times their mean run time. " +
-      'Under `block` and `caller_runs` submitters are held back, so the true need is higher.',
+      'Under `block` and `caller_runs` submitters are held back, so the true need is higher. ' +
+      'Allowed is `max_threads`, or the limit that `auto_size` has chosen.',
     bad: 'Needed above allowed. No queue is long enough to make up for that.',
     action: 'Raise `max_threads` to the suggestion, add instances, or make tasks quicker.',
     lines: [
       { legend: 'needed', expr: `sum${s.threadsNeeded}`, color: 'orange' },
       { legend: 'busy', expr: total('executor_busy_threads'), color: 'green' },
-      { legend: 'allowed', expr: size('executor_pool_max_threads'), color: 'red', guide: true },
+      { legend: 'allowed', expr: `sum${s.limit}`, color: 'red', guide: true },
     ],
   }),
   chart({

@@ -113,15 +113,26 @@ export class Signals {
     return this.size('executor_pool_max_threads');
   }
 
+  /** How many tasks may run at once. An instance of an older version has only `max_threads`. */
+  get limit(): string {
+    const limit = anyOf(this.get('executor_pool_limit_threads'), this.get('executor_pool_max_threads'));
+    return `(${limit} and ${this.inState('.+')})`;
+  }
+
+  /** `auto_size` could raise the limit, so no number for `max_threads` would help. */
+  get belowMax(): string {
+    return `${this.get('executor_pool_limit_threads')} < ${this.get('executor_pool_max_threads')}`;
+  }
+
   /** Absent for an unbounded or zero-length queue, which cannot be a share full. */
   get queueFill(): string {
     return `${this.get('executor_queued_tasks')} / (${this.size('executor_queue_capacity_tasks')} > 0 < +Inf)`;
   }
 
-  /** Weighted by threads. Spare threads, or a `max_threads` that was just lowered, can take it past 1. */
+  /** Weighted by threads. Spare threads, or a limit that was just lowered, can take it past 1. */
   utilisation(by: string): string {
     const busy = `sum by (${by}) (${this.get('executor_busy_threads')})`;
-    return `clamp_max(${busy} / sum by (${by}) ${this.maxThreads}, 1)`;
+    return `clamp_max(${busy} / sum by (${by}) ${this.limit}, 1)`;
   }
 
   /**
@@ -154,7 +165,7 @@ export class Signals {
   /** Work in hand for each thread allowed. Unlike utilisation, it goes on rising past 1. */
   get load(): string {
     const inHand = `(${this.get('executor_busy_threads')} + ${this.get('executor_queued_tasks')})`;
-    return this.whileRunning(`${inHand} / ${this.maxThreads}`);
+    return this.whileRunning(`${inHand} / ${this.limit}`);
   }
 
   private get foundFull(): string {

@@ -11,6 +11,9 @@ interface Status {
 
 const happens = (...rates: string[]) => anyOf(...rates.map((rate) => `${perPool(rate)} > 0`));
 
+const overflows = (s: Signals) => happens(s.turnedAway('reason!~"key_limit|shutdown"'), s.dropped('reason="evicted"'));
+const expires = (s: Signals) => happens(s.dropped('reason="expired"'));
+
 /** Fewer threads than allowed, because the queue has room: Java's best-known trap. */
 const queuesBelowMax = (s: Signals) =>
   `${s.slowQueue} and ${s.highest('executor_pool_size_threads')} - ${s.highest('executor_spare_threads')}` +
@@ -26,11 +29,12 @@ const STATUSES: Status[] = [
   { text: 'Paused and losing work: resume it', color: 'red', when: (s) => `${s.inState('paused')} and ${s.shed} > 0` },
   { text: 'Cannot start threads: check OS limits', color: 'red', when: (s) => s.spawnFailing },
   {
-    text: 'Losing work: raise max_threads',
+    text: 'Losing work: more threads will not help',
     color: 'red',
-    when: (s) => happens(s.turnedAway('reason!~"key_limit|shutdown"'), s.dropped('reason="evicted"')),
+    when: (s) => `${anyOf(overflows(s), expires(s))} and ${s.belowMax}`,
   },
-  { text: 'Tasks expire: raise core_threads', color: 'red', when: (s) => happens(s.dropped('reason="expired"')) },
+  { text: 'Losing work: raise max_threads', color: 'red', when: overflows },
+  { text: 'Tasks expire: raise core_threads', color: 'red', when: expires },
   { text: 'Callers give up: shorten the wait', color: 'red', when: (s) => s.givenUp },
   { text: 'Hot key: raise max_queued_per_key', color: 'red', when: (s) => happens(s.turnedAway('reason="key_limit"')) },
   {
@@ -40,6 +44,11 @@ const STATUSES: Status[] = [
   },
   { text: 'Closed but in use: close it later', color: 'red', when: (s) => happens(s.turnedAway('reason="shutdown"')) },
   { text: 'Stuck task: see the log for its line', color: 'orange', when: (s) => s.stuck },
+  {
+    text: 'Saturated: more threads will not help',
+    color: 'orange',
+    when: (s) => `${anyOf(s.saturated, `(${s.slowQueue} unless (${mostlyWaitsForKeys(s)}))`)} and ${s.belowMax}`,
+  },
   { text: 'Saturated: raise max_threads', color: 'orange', when: (s) => s.saturated },
   { text: 'Waiting on keys: use finer keys', color: 'orange', when: mostlyWaitsForKeys },
   { text: 'Slow queue: set eager_growth', color: 'orange', when: queuesBelowMax },

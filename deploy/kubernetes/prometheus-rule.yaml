@@ -17,8 +17,8 @@ spec:
             severity: warning
           annotations:
             summary: A thread pool has no room to spare.
-            description: Pool {{ $labels.name }} on {{ $labels.instance }} has been busy or full for 10 minutes. Raise
-              max_threads or add instances.
+            description: Pool {{ $labels.name }} on {{ $labels.instance }} has been busy or full for 10 minutes. Add
+              instances, or raise max_threads if the pool has reached it.
             runbook: docs/runbooks.md#crewpoolsaturated
         - alert: CrewpoolWorkLost
           expr: (sum without (policy, reason, cause, result, state, task)

@@ -29,7 +29,8 @@ spec:
         serverAddress: http://prometheus-operated.monitoring.svc:9090
         query: sum(max by (instance) ((executor_busy_threads{namespace="crewpool", job="mail-service"} +
           executor_queued_tasks{namespace="crewpool", job="mail-service"}) /
-          (executor_pool_max_threads{namespace="crewpool", job="mail-service"} and (sum without (policy,
+          ((executor_pool_limit_threads{namespace="crewpool", job="mail-service"} or
+          executor_pool_max_threads{namespace="crewpool", job="mail-service"}) and (sum without (policy,
           reason, cause, result, state, task) (executor_state{namespace="crewpool", job="mail-service",
           state=~".+"}) > 0)) and (sum without (policy, reason, cause, result, state, task)
           (executor_state{namespace="crewpool", job="mail-service", state=~"running"}) > 0)))

@@ -29,6 +29,7 @@ macro_rules! settings {
 settings![
     core_threads,
     max_threads,
+    auto_size,
     queue_capacity,
     keep_alive,
     allow_core_timeout,

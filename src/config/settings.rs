@@ -9,6 +9,8 @@ use super::values::{QueueCapacity, RejectionPolicy};
 /// The longest time that a file can give. A longer one is written as "forever".
 pub(super) const MAX_DURATION: Duration = Duration::from_secs(366 * 24 * 60 * 60);
 
+const AUTO_MAX_THREADS: usize = 512;
+
 /// A pool's settings, shared by the builder, configuration files and `reconfigure`.
 ///
 /// All can change on a live pool except `thread_name_prefix` and `stack_size`.
@@ -30,10 +32,16 @@ pub(super) const MAX_DURATION: Duration = Duration::from_secs(366 * 24 * 60 * 60
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct PoolConfig {
-    /// Threads that stay when idle. Default: the available parallelism.
+    /// Threads that stay when idle. Default: the available parallelism, or 1 with `auto_size`.
     pub core_threads: usize,
-    /// The most workers there can be, not counting spare threads. Default: the available parallelism.
+    /// The most workers there can be, not counting spare threads. Default: the available parallelism,
+    /// or 512 with `auto_size`.
     pub max_threads: usize,
+    /// Whether the pool chooses how many tasks run at once, from `core_threads` to `max_threads`.
+    /// Default: no.
+    ///
+    /// Setting this field does not change those two, so set them as well.
+    pub auto_size: bool,
     /// How many tasks may wait for a worker. Default: 1024.
     pub queue_capacity: QueueCapacity,
     /// How long a thread above core stays idle before it exits. Default: 60 s.
@@ -73,6 +81,7 @@ impl Default for PoolConfig {
         Self {
             core_threads: threads,
             max_threads: threads,
+            auto_size: false,
             queue_capacity: QueueCapacity::Bounded(1024),
             keep_alive: Duration::from_secs(60),
             allow_core_timeout: false,
@@ -93,10 +102,21 @@ impl Default for PoolConfig {
 }
 
 impl PoolConfig {
-    /// Applies the thread counts that a user gave: one alone sets both.
+    /// Applies the thread counts that a user gave: one alone sets both, except with `auto_size`.
     pub(crate) fn set_threads(&mut self, core: Option<usize>, max: Option<usize>) {
+        if self.auto_size {
+            self.core_threads = core.unwrap_or(1);
+            self.max_threads = max.unwrap_or(AUTO_MAX_THREADS.max(self.core_threads));
+            return;
+        }
         self.core_threads = core.or(max).unwrap_or(self.core_threads);
         self.max_threads = max.or(core).unwrap_or(self.max_threads);
+    }
+
+    /// Whether a task with no idle worker gets a new thread, within the limit, before it queues.
+    #[inline]
+    pub(crate) fn grows_eagerly(&self) -> bool {
+        self.eager_growth || self.auto_size
     }
 
     pub(crate) fn queue_limit(&self) -> usize {
@@ -108,7 +128,7 @@ impl PoolConfig {
     }
 
     /// Each setting's key and value, as logs and the status page show them.
-    pub(crate) fn entries(&self) -> [(&'static str, String); 17] {
+    pub(crate) fn entries(&self) -> [(&'static str, String); 18] {
         fn or(value: &Option<impl fmt::Debug>, unset: &str) -> String {
             value.as_ref().map_or(unset.to_owned(), |value| format!("{value:?}"))
         }
@@ -121,6 +141,7 @@ impl PoolConfig {
         [
             ("core_threads", self.core_threads.to_string()),
             ("max_threads", self.max_threads.to_string()),
+            ("auto_size", self.auto_size.to_string()),
             ("queue_capacity", self.queue_capacity.to_string()),
             ("keep_alive", time(Some(self.keep_alive))),
             ("allow_core_timeout", self.allow_core_timeout.to_string()),

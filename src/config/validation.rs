@@ -106,7 +106,7 @@ impl PoolConfig {
             );
         }
         if self.queue_capacity == QueueCapacity::Unbounded
-            && !self.eager_growth
+            && !self.grows_eagerly()
             && max > core.max(1)
         {
             return refuse(

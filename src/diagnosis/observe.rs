@@ -64,7 +64,7 @@ pub(crate) struct Subject {
     pub is_own: bool,
     pub(super) state: ThreadState,
     /// How far its clocks have moved since its last look.
-    pub(super) spent: Clocks,
+    pub spent: Clocks,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -89,6 +89,9 @@ pub(crate) struct Present {
     /// How many tasks may run at once.
     pub limit: usize,
     pub max_threads: usize,
+    pub auto_size: bool,
+    /// `auto_size` has not found that more threads are of no use.
+    pub may_grow: bool,
     pub workers: usize,
     pub active: usize,
     pub is_spawn_failing: bool,

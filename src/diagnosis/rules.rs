@@ -20,6 +20,7 @@ const RULES: &[fn(&Case<'_>) -> Option<Diagnosis>] = &[
     long_tasks,
     cpu_bound,
     bursts,
+    sizing_itself,
     unknown,
     too_few_threads,
     stuck,
@@ -331,6 +332,29 @@ fn bursts(case: &Case<'_>) -> Option<Diagnosis> {
     )
 }
 
+/// The pool is free to raise its limit, so no setting is to blame for the queue.
+fn sizing_itself(case: &Case<'_>) -> Option<Diagnosis> {
+    let Present { limit, max_threads, auto_size, may_grow, .. } = *case.present;
+    let facts = case
+        .queued
+        .as_ref()
+        .filter(|it| auto_size && limit < max_threads && !is_bursty(case, it))?;
+    let evidence = |rest| format!("{}, and auto_size {rest}", symptom(facts));
+    let verdict = if may_grow {
+        Diagnosis::new(
+            Cause::TooFewThreads,
+            evidence(format!("has raised the limit to {limit} so far")),
+        )
+    } else {
+        let evidence = evidence(format!(
+            "holds the limit at {limit}, since more tasks at once only take longer"
+        ));
+        Diagnosis::new(Cause::Contended, evidence)
+            .advise("more threads will not help: find what the tasks call or share, and give it more capacity")
+    };
+    Some(verdict.blame(facts.culprit(None, case.names)))
+}
+
 fn unknown(case: &Case<'_>) -> Option<Diagnosis> {
     let facts = case.queued.as_ref().filter(|facts| !is_bursty(case, facts))?;
     (facts.share(Activity::Unknown) >= case.bar(Cause::Unknown, 0.5, 0.4)).then(|| {
@@ -361,7 +385,10 @@ fn too_few_threads(case: &Case<'_>) -> Option<Diagnosis> {
     let is_near = |old: &usize| *old > workers && old.abs_diff(fresh) * 5 <= fresh;
     let needed = case.current.suggested_max_threads.filter(is_near).unwrap_or(fresh);
     let suggested_max_threads = Some(needed).filter(|&needed| needed > max_threads);
-    let mut advice = match (workers < case.present.limit, suggested_max_threads) {
+    let mut advice = match (
+        workers < case.present.limit && !case.present.auto_size,
+        suggested_max_threads,
+    ) {
         (false, _) => format!("raise max_threads to {needed}"),
         (true, None) => format!(
             "raise core_threads to {needed} or set eager_growth, since the pool grows only when its queue is full"

@@ -114,6 +114,23 @@ impl ExecutorBuilder {
         self
     }
 
+    /// Whether the pool chooses how many tasks run at once, and keeps that fitted to the work.
+    ///
+    /// It stays between `core_threads` and `max_threads`. These then default to 1 and 512, and
+    /// neither sets the other.
+    ///
+    /// ```
+    /// let pool = crewpool::ThreadPoolExecutor::builder("mail").auto_size(true).build()?;
+    /// let stats = pool.stats();
+    /// assert_eq!((stats.core_threads, stats.max_threads), (1, 512));
+    /// println!("up to {} tasks at once: {}", stats.limit, stats.limit_reason);
+    /// # Ok::<(), crewpool::ConfigError>(())
+    /// ```
+    pub fn auto_size(mut self, auto: bool) -> Self {
+        self.config.auto_size = auto;
+        self
+    }
+
     /// How many tasks may wait for a worker. With 0, a task is handed straight to a thread.
     pub fn queue_capacity(mut self, tasks: usize) -> Self {
         self.config.queue_capacity = tasks.into();

@@ -185,6 +185,10 @@ impl fmt::Display for Rejected {
             RejectReason::GroupLimit => {
                 ("has no more room for this group", "try later, or submit less for the group")
             }
+            RejectReason::Saturated if self.0.cause.is_below_max => (
+                "is full, and auto_size found that more threads would not help",
+                "try later, or raise queue_capacity",
+            ),
             RejectReason::Saturated => {
                 ("is full", "try later, or raise max_threads or queue_capacity")
             }

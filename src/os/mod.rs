@@ -13,6 +13,6 @@ mod settings;
 
 pub(crate) use cores::{cores, read_cpus};
 pub(crate) use permit::ThreadPermit;
-pub(crate) use probe::{current_thread, descriptor_name, thread_clocks, thread_state};
+pub(crate) use probe::{current_thread, descriptor_name, process_cpu, thread_clocks, thread_state};
 pub(crate) use readings::{Clocks, CpuCounters, ThreadId, ThreadState};
 pub(crate) use settings::ThreadSettings;

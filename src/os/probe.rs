@@ -1,6 +1,7 @@
 //! Systems that do not tell a process what its threads are doing.
 
 use std::thread::available_parallelism;
+use std::time::Duration;
 
 use super::readings::{Clocks, CpuCounters, ThreadId, ThreadState};
 
@@ -10,6 +11,10 @@ pub(crate) fn current_thread() -> Option<ThreadId> {
 
 pub(crate) fn thread_clocks(_thread: ThreadId) -> Option<Clocks> {
     None
+}
+
+pub(crate) fn process_cpu() -> Duration {
+    Duration::ZERO
 }
 
 pub(crate) fn thread_state(_thread: ThreadId) -> ThreadState {

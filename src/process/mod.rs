@@ -4,6 +4,7 @@ mod exit;
 mod monitor;
 mod registry;
 mod sampler;
+mod sizer;
 
 use std::sync::Arc;
 

@@ -11,7 +11,7 @@ use std::time::Duration;
 use super::registry;
 use super::sampler::Sampler;
 use crate::log;
-use crate::scheduler::{Scheduler, Upkeep, break_deadlocks};
+use crate::scheduler::{Scheduler, Upkeep, break_deadlocks, resizing};
 use crate::sync::contain;
 use crate::task::note_global_subscriber;
 use crate::time::{nanos, now};
@@ -39,7 +39,7 @@ fn monitor() {
         let next_tick = now() + nanos(TICK);
         while let Some(due) = sampler.due().filter(|&due| due < next_tick) {
             sleep_until(due);
-            if contain(|| sampler.round(release)).is_none() {
+            if contain(|| sampler.round(release, restore)).is_none() {
                 sampler = Sampler::default();
             }
         }
@@ -81,6 +81,12 @@ fn release(pool: Arc<Scheduler>) {
     if let Some(last) = Arc::into_inner(pool) {
         aside(move || drop(last));
     }
+}
+
+fn restore(pool: &Arc<Scheduler>) {
+    let own = pool.clone();
+    // If the process can have no new thread, nor can the pool.
+    aside(move || resizing::restore(&own));
 }
 
 fn aside(work: impl FnOnce() + Send + 'static) -> Option<JoinHandle<()>> {

@@ -8,10 +8,12 @@ use std::sync::{Arc, Weak};
 
 use rustc_hash::FxBuildHasher;
 
+use super::sizer::Sizer;
 use crate::diagnosis::{Counts, Interval, Judge, Period, observe};
 use crate::os::{self, CpuCounters};
 use crate::scheduler::Scheduler;
 use crate::scheduler::sampling::{self, Totals};
+use crate::sizing::TICK;
 use crate::stats::PoolState;
 use crate::time::now;
 
@@ -50,8 +52,9 @@ impl Sampler {
         self.watches.values().map(|watch| watch.due).min()
     }
 
-    /// Looks at each pool that is due. `release` is given each reference that this takes.
-    pub fn round(&mut self, release: impl Fn(Arc<Scheduler>)) {
+    /// Looks at each pool that is due. `release` is given each reference that this takes, and
+    /// `restore` each pool whose raised limit may need threads.
+    pub fn round(&mut self, release: impl Fn(Arc<Scheduler>), restore: impl Fn(&Arc<Scheduler>)) {
         let (began, mut reads) = (now(), 0);
         let threads = (THREADS_PER_ROUND / self.watches.len().max(1)).max(MIN_THREADS_PER_POOL);
         self.watches.retain(|_, watch| {
@@ -60,24 +63,32 @@ impl Sampler {
             }
             let Some(pool) = watch.pool.upgrade() else { return false };
             reads += 1 + watch.look(&pool, threads);
+            if watch.sizer.step(&pool) {
+                restore(&pool);
+            }
             let goes_on = watch.conclude(&pool, &mut self.cpus);
             if !goes_on {
                 sampling::publish(&pool, None);
+                watch.judge = Judge::new();
             }
+            let is_sizing = watch.sizer.is_on() && !pool.is_terminated();
             release(pool);
-            goes_on
+            goes_on || is_sizing
         });
         let is_resting = self.watches.values().all(|watch| watch.is_resting);
         let next = now() + if is_resting { 250 * MILLI } else { pause(reads, began) };
         for watch in self.watches.values_mut().filter(|watch| watch.due <= began) {
-            watch.due = next;
+            watch.due = next.min(watch.next_for_sizing(began));
         }
     }
 }
 
-/// It varies, so that the looks cannot fall into step with the tasks.
 fn pause(reads: usize, seed: u64) -> u64 {
-    let mean = (reads as u64 * PAUSE_PER_READ).clamp(MIN_PAUSE, MAX_PAUSE);
+    vary((reads as u64 * PAUSE_PER_READ).clamp(MIN_PAUSE, MAX_PAUSE), seed)
+}
+
+/// Pauses vary, so that the looks cannot fall into step with the tasks.
+fn vary(mean: u64, seed: u64) -> u64 {
     mean * 3 / 4 + (FxBuildHasher.hash_one(seed) >> 16) % (mean / 2)
 }
 
@@ -106,6 +117,7 @@ struct Watch {
     period: Period,
     before_period: Counts,
     judge: Judge,
+    sizer: Sizer,
 }
 
 impl Watch {
@@ -122,6 +134,7 @@ impl Watch {
             before_period: totals.counts.clone(),
             before_interval: totals,
             judge: Judge::new(),
+            sizer: Sizer::default(),
         }
     }
 
@@ -133,6 +146,7 @@ impl Watch {
             let pool_memory = address..address + size_of::<Scheduler>();
             observe(&mut look.subjects, look.active, pool_memory, look.at);
             sampling::end_look(pool, &mut look.subjects);
+            look.subjects.iter().for_each(|subject| self.sizer.add_clocks(subject.spent));
             self.is_resting = false;
         }
         let nanos = look.at - std::mem::replace(&mut self.looked_at, look.at);
@@ -142,6 +156,15 @@ impl Watch {
             self.period.time.add(&interval);
         }
         look.subjects.len()
+    }
+
+    /// A pool with `auto_size` is looked at more often than the budget allows, also when it is idle.
+    fn next_for_sizing(&self, now: u64) -> u64 {
+        match (self.sizer.is_on(), self.is_resting) {
+            (false, _) => u64::MAX,
+            (true, false) => now + vary((TICK * 1e9) as u64, now),
+            (true, true) => now + (3.0 * TICK * 1e9) as u64,
+        }
     }
 
     fn end_interval(&mut self, totals: Totals) -> Interval {

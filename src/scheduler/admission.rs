@@ -111,7 +111,7 @@ pub(super) fn find_room(load: Load, config: &PoolConfig) -> Room {
     let can_grow = is_unheld && could_start && load.threads.max(load.in_progress) < load.limit;
     let wants_thread = load.threads < config.core_threads.max(1)
         || !fits
-        || ((config.eager_growth || is_crowded_out) && !has_idle_worker);
+        || ((config.grows_eagerly() || is_crowded_out) && !has_idle_worker);
 
     if can_grow && wants_thread && !load.spawn_failed {
         Room::NewThread
@@ -168,7 +168,7 @@ pub(super) fn limits(
         return Limits::default();
     }
     let can_grow = threads < limit;
-    let space = if config.eager_growth && can_grow { 0 } else { config.queue_limit() };
+    let space = if config.grows_eagerly() && can_grow { 0 } else { config.queue_limit() };
     Limits {
         backlog: space.saturating_add(idle_workers) as u64,
         backlog_for_keyed: space.min(config.key_limit()) as u64,

@@ -15,7 +15,7 @@ use crate::time::now;
 pub(crate) struct Upkeep {
     /// `retry_spawns` is due: a spawn has failed, or there are idle groups to forget.
     pub must_retry: bool,
-    /// It has had work within the last second, so it is to be sampled.
+    /// It has had work within the last second, or sizes itself, so it is to be sampled.
     pub has_work: bool,
 }
 
@@ -125,7 +125,8 @@ impl Scheduler {
         let mut pool = self.lock();
         let state = &*pool.state;
         let has_work = !state.is_paused()
-            && (state.slots.peak_active() + state.backlog.len() > 0
+            && ((state.config.auto_size && !state.lifecycle.is_shutdown())
+                || state.slots.peak_active() + state.backlog.len() > 0
                 || state.is_spawn_failing
                 || visible_tasks(&pool).next().is_some());
         if pool.state.window.is_due(pool.now) {
@@ -167,6 +168,7 @@ impl Scheduler {
 }
 
 fn apply(pool: &mut Locked<'_>, config: PoolConfig) {
+    pool.state.size.configure(&config, pool.now);
     pool.state.config = config;
     pool.state.counters.reconfigurations += 1;
     pool.state.allow_spawns();

@@ -204,6 +204,15 @@ impl Inbox {
         None
     }
 
+    /// Like `notify_worker`, but leaves asleep the workers that the limit has no turn for.
+    #[inline]
+    pub fn notify_after_push(&mut self, signals: &Signals) -> Option<Thread> {
+        if self.idle.searching() == 0 && self.rules.limits.idle_workers == 0 {
+            return None;
+        }
+        self.notify_worker(signals)
+    }
+
     /// Moves every task to the backlog.
     #[inline]
     pub fn empty_into(&mut self, backlog: &mut Backlog, timers: &mut Timers, signals: &Signals) {

@@ -190,6 +190,7 @@ pub(super) fn sample(pool: &Locked<'_>, timings: &Timings) -> Sample {
     Sample {
         at: pool.now,
         busy_nanos: timings.run.nanos() + running,
+        allowed_nanos: pool.state.size.allowed_nanos(pool.now),
         peak_active: pool.state.slots.peak_active(),
         peak_queued: pool.inbox.peak_queued().max(pool.state.queued()),
     }
@@ -225,6 +226,9 @@ fn stats(pool: &Locked<'_>, timings: Timings) -> Stats {
         permits: state.permits.total,
         blocked_submitters: state.submitters.len(),
         stuck: visible_tasks(pool).filter(|(_, task)| is_stuck(pool, task)).count(),
+        limit: state.size.current().limit,
+        limit_reason: state.size.current().reason,
+        auto_size: config.auto_size,
         core_threads: config.core_threads,
         max_threads: config.max_threads,
         queue_capacity: config.queue_capacity,
@@ -234,6 +238,10 @@ fn stats(pool: &Locked<'_>, timings: Timings) -> Stats {
         peak_queued: peaks.queued,
         peak_active: peaks.active,
         busy_threads: state.window.busy_threads(&sample),
+        mean_limit: match config.auto_size {
+            true => state.window.mean_limit(&sample).max(1.0),
+            false => config.max_threads as f64,
+        },
         accepted: pool.inbox.accepted() - provisional as u64,
         completed: timings.run.count(),
         rejected: counters.setbacks.rejected,

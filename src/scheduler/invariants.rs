@@ -119,7 +119,7 @@ fn add_missing_workers(pool: &mut Locked<'_>) {
         let state = &mut *pool.state;
         state.has_lost_worker =
             state.has_lost_worker && state.queued() > state.config.queue_limit();
-        let grows = state.config.eager_growth || state.has_lost_worker;
+        let grows = state.config.grows_eagerly() || state.has_lost_worker;
         let wanted = if grows { state.limit() } else { state.config.core_threads.max(1) };
         let could_start = state.backlog.startable().min(state.free_turns());
         if state.slots.counts().workers >= wanted

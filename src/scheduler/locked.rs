@@ -15,6 +15,7 @@ use super::waits::Waits;
 use crate::config::PoolConfig;
 use crate::groups::GroupId;
 use crate::permits::{Permits, Place};
+use crate::sizing::Size;
 use crate::stats::{AppliedPolicy, Diagnosis, PoolState, RejectReason, Window};
 use crate::sync::MutexGuard;
 use crate::sync::thread::JoinHandle;
@@ -36,6 +37,7 @@ pub(super) struct State {
     /// The sampler's latest, unless the pool has been idle for a while.
     pub diagnosis: Option<Arc<Diagnosis>>,
     pub config: PoolConfig,
+    pub size: Size,
     pub lifecycle: PoolState,
 
     /// Indexed by `Duty`.
@@ -70,6 +72,7 @@ impl State {
             counters: Counters::default(),
             window: Window::starting(now),
             diagnosis: None,
+            size: Size::new(&config, now),
             config,
             lifecycle: PoolState::Running,
             background: Default::default(),
@@ -101,13 +104,13 @@ impl State {
     /// How many tasks may be in progress.
     #[inline]
     pub fn limit(&self) -> usize {
-        self.config.max_threads
+        self.size.in_force()
     }
 
     /// Workers above this many start no task, and leave. It is never below `limit`.
     #[inline]
     pub fn max_workers(&self) -> usize {
-        self.limit()
+        self.size.max_workers()
     }
 
     /// A *turn* is the right to have a task in progress. This is the one place that limits them.
@@ -271,6 +274,7 @@ impl State {
             is_paused: self.lifecycle == PoolState::Paused,
             threads: self.slots.counts().workers,
             max_threads: self.config.max_threads,
+            is_below_max: self.limit() < self.config.max_threads,
             queued: self.queued(),
             permits: self.permits.total,
             capacity: self.config.queue_capacity,

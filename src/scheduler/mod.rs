@@ -34,6 +34,7 @@ mod events;
 mod failures;
 mod inspect;
 mod reserve;
+pub(crate) mod resizing;
 mod run;
 pub(crate) mod sampling;
 mod shared;

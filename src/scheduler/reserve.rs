@@ -3,6 +3,7 @@
 use super::admission::{Room, WaitMode};
 use super::events;
 use super::invariants::serve_waiting;
+use super::resizing;
 use super::shared::Scheduler;
 use super::sharing;
 use super::submit::{Admission, note_saturation, submit, try_push_using};
@@ -32,7 +33,10 @@ pub(crate) fn reserve(scheduler: &Scheduler, mut stand_in: Job, may_wait: bool) 
         sharing::enter_group(&mut pool.state, &mut stand_in, pool.now);
         let group = GroupId::of(&stand_in, pool.state.config.fair_sharing);
         let place = Place { key: stand_in.key, group: pool.state.backlog.groups().map(|_| group) };
-        let Room::None(reason) = pool.state.find_room(&stand_in, false) else {
+        let room = pool.state.find_room(&stand_in, false);
+        // Also for one who may wait, since `load_shed` turns that wait into a refusal.
+        let room = resizing::grow_for(&mut pool.state, &mut stand_in, room, pool.now);
+        let Room::None(reason) = room else {
             pool.state.permits.add(place);
             return (Reserved::Held(place), None);
         };

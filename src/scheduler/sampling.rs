@@ -112,7 +112,9 @@ pub(crate) fn present(scheduler: &Scheduler) -> Present {
     stuck.sort_unstable_by_key(|(_, task)| Reverse(pool.now.saturating_sub(task.started)));
     let oldest = stuck.iter().take(MAX_STUCK);
     Present {
-        limit: state.limit(),
+        limit: state.size.current().limit,
+        auto_size: state.config.auto_size,
+        may_grow: state.size.current().may_grow,
         max_threads: state.config.max_threads,
         workers: state.slots.counts().workers,
         active: state.slots.counts().active,

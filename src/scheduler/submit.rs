@@ -12,6 +12,7 @@ use super::events;
 use super::inspect::running_tasks;
 use super::invariants::serve_waiting;
 use super::locked::Locked;
+use super::resizing;
 use super::run::run_on_submitter;
 use super::shared::Scheduler;
 use super::sharing;
@@ -79,7 +80,7 @@ pub(super) fn try_push_using<const PERMITS: usize>(
         return Err(ManuallyDrop::into_inner(job));
     }
     let id = inbox.push(job, now, signals);
-    let sleeper = inbox.notify_worker(signals);
+    let sleeper = inbox.notify_after_push(signals);
     drop(inbox);
     sleeper.inspect(|thread| thread.unpark());
     Ok(id)
@@ -165,7 +166,7 @@ fn decide(
     job.deadline = job.deadline.or(by_default);
     sharing::enter_group(&mut pool.state, &mut job, pool.now);
     let spawn_failed = attempt.spawn_error.is_some();
-    let room = match attempt.mode {
+    let mut room = match attempt.mode {
         WaitMode::Reserved(place) => {
             // Only a failed spawn leads to a second decision.
             (!spawn_failed).then(|| pool.state.release_permit(place));
@@ -175,6 +176,13 @@ fn decide(
     };
     let is_late = job.deadline.is_some_and(|deadline| deadline.moment() <= pool.now)
         && pool.state.can_take_expired();
+    // A submitter that waits loses nothing while the controller finds out whether more threads help.
+    if matches!(room, Room::None(_))
+        && policy_for(attempt.mode, pool.state.config.rejection_policy) != AppliedPolicy::Block
+        && !(is_late || spawn_failed)
+    {
+        room = resizing::grow_for(&mut pool.state, &mut job, room, pool.now);
+    }
     match room {
         _ if is_late => Decision::Done(Admission::Accepted(pool.accept_expired(job))),
         Room::Queue => Decision::Done(Admission::Accepted(pool.enqueue(job))),

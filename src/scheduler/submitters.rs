@@ -32,6 +32,8 @@ pub(crate) struct RefusalCause {
     pub is_paused: bool,
     pub threads: usize,
     pub max_threads: usize,
+    /// `auto_size` holds the limit below `max_threads`.
+    pub is_below_max: bool,
     pub queued: usize,
     pub permits: usize,
     pub capacity: QueueCapacity,

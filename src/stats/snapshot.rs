@@ -11,6 +11,7 @@ use super::histogram::Timings;
 #[cfg(feature = "config")]
 use super::serialization::seconds;
 use crate::config::QueueCapacity;
+use crate::sizing::LimitReason;
 
 /// Where a pool is in its life. Apart from pausing and resuming, it only moves down this list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -97,10 +98,17 @@ pub struct Stats {
     /// Tasks that have run for longer than `stuck_task_threshold` and are still running.
     pub stuck: usize,
 
+    /// How many tasks may run at once: `max_threads`, or what `auto_size` has chosen.
+    pub limit: usize,
+    /// Why `limit` last changed.
+    pub limit_reason: LimitReason,
+
     /// The `core_threads` setting.
     pub core_threads: usize,
     /// The `max_threads` setting.
     pub max_threads: usize,
+    /// The `auto_size` setting.
+    pub auto_size: bool,
     /// The `queue_capacity` setting.
     pub queue_capacity: QueueCapacity,
     /// The `eager_growth` setting.
@@ -124,6 +132,8 @@ pub struct Stats {
     pub peak_active: usize,
     /// Active threads averaged over the last 15 seconds, counting tasks that still run.
     pub busy_threads: f64,
+    /// `max_threads`, or with `auto_size` the tasks that could run at once, averaged over the same time.
+    pub mean_limit: f64,
 
     /// Tasks accepted.
     pub accepted: u64,
@@ -159,9 +169,9 @@ pub struct Stats {
 }
 
 impl Stats {
-    /// `busy_threads` as a share of `max_threads`, from 0 to 1.
+    /// `busy_threads` as a share of `mean_limit`, from 0 to 1.
     pub fn utilization(&self) -> f64 {
-        (self.busy_threads / self.max_threads as f64).min(1.0)
+        (self.busy_threads / self.mean_limit).min(1.0)
     }
 }
 

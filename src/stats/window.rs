@@ -11,6 +11,8 @@ const AVERAGE_SPAN: u64 = 15 * SECOND;
 pub(crate) struct Sample {
     pub at: u64,
     pub busy_nanos: u128,
+    /// The limit in force, multiplied by time.
+    pub allowed_nanos: u128,
     pub peak_queued: usize,
     pub peak_active: usize,
 }
@@ -53,10 +55,19 @@ impl Window {
 
     /// The mean number of active threads, up to `current`.
     pub fn busy_threads(&self, current: &Sample) -> f64 {
+        self.average(current, |sample| sample.busy_nanos)
+    }
+
+    /// The mean limit over the same time.
+    pub fn mean_limit(&self, current: &Sample) -> f64 {
+        self.average(current, |sample| sample.allowed_nanos)
+    }
+
+    fn average(&self, current: &Sample, total: fn(&Sample) -> u128) -> f64 {
         let old_enough = self.0.iter().rfind(|old| old.at + AVERAGE_SPAN <= current.at);
         let start = old_enough.unwrap_or(&self.0[0]);
-        let busy = current.busy_nanos.saturating_sub(start.busy_nanos);
-        busy as f64 / current.at.saturating_sub(start.at).max(1) as f64
+        let added = total(current).saturating_sub(total(start));
+        added as f64 / current.at.saturating_sub(start.at).max(1) as f64
     }
 }
 
@@ -69,6 +80,7 @@ mod tests {
         Sample {
             at: second * SECOND,
             busy_nanos: (3 * second.min(30) * SECOND).into(),
+            allowed_nanos: (4 * second * SECOND).into(),
             peak_queued: if second == 5 { 25 } else { 0 },
             peak_active: if second <= 30 { 3 } else { 0 },
         }
@@ -100,6 +112,7 @@ mod tests {
     fn the_average_covers_fifteen_seconds_or_the_life_of_the_pool() {
         for (second, busy) in [(2, 3.0), (30, 3.0), (40, 1.0), (45, 0.0)] {
             assert_eq!(window_before(second).busy_threads(&sample(second)), busy);
+            assert_eq!(window_before(second).mean_limit(&sample(second)), 4.0);
         }
     }
 }

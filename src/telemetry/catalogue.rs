@@ -2,6 +2,7 @@
 //!
 //! Each series also carries `name`, the pool's name.
 
+use crate::sizing::LimitReason;
 use crate::stats::{
     Activity, Cause, Diagnosis, Dropped, Failed, Histogram, PoolState, Setbacks, Stats, TimeSplit,
     Timings,
@@ -117,6 +118,21 @@ pub(crate) static METRICS: &[Metric] = &[
         source: Source::Gauge(Merge::Size, |s, emit| emit(&[], s.max_threads as f64)),
     },
     Metric {
+        name: "executor_pool_limit_threads",
+        help: "How many tasks may run at once: max_threads, or what auto_size has chosen.",
+        source: Source::Gauge(Merge::Size, |s, emit| emit(&[], s.limit as f64)),
+    },
+    Metric {
+        name: "executor_pool_limit_reason",
+        help: "1 for the reason why auto_size last changed the limit; all 0 without auto_size.",
+        source: Source::Gauge(Merge::Max, |s, emit| {
+            for reason in LimitReason::ALL {
+                let is_latest = s.auto_size && s.limit_reason == reason;
+                emit(&[("reason", reason.as_str())], f64::from(is_latest));
+            }
+        }),
+    },
+    Metric {
         name: "executor_queued_tasks",
         help: "Tasks waiting for a worker or for their key.",
         source: Source::Gauge(Merge::Sum, |s, emit| emit(&[], s.queued as f64)),
@@ -160,7 +176,7 @@ pub(crate) static METRICS: &[Metric] = &[
     },
     Metric {
         name: "executor_utilization_ratio",
-        help: "Busy threads as a share of max_threads, over the last 15 seconds.",
+        help: "Busy threads as a share of the limit, over the last 15 seconds.",
         source: Source::Gauge(Merge::Share, |s, emit| emit(&[], s.utilization())),
     },
     Metric {
@@ -191,8 +207,10 @@ pub(crate) static METRICS: &[Metric] = &[
     },
     Metric {
         name: "executor_eager_growth",
-        help: "1 if the pool grows to max_threads before it queues.",
-        source: Source::Gauge(Merge::Max, |s, emit| emit(&[], f64::from(s.eager_growth))),
+        help: "1 if the pool grows to its limit before it queues.",
+        source: Source::Gauge(Merge::Max, |s, emit| {
+            emit(&[], f64::from(s.eager_growth || s.auto_size))
+        }),
     },
     Metric {
         name: "executor_priority_queued_tasks",

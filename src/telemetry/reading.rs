@@ -94,10 +94,10 @@ impl Totals {
 
         let is_live = |pool: &&Snapshot| pool.stats.state != PoolState::Terminated;
         let live = Vec::from_iter(pools.iter().filter(is_live));
-        let all_threads = live.iter().map(|pool| pool.stats.max_threads).sum();
+        let all_threads = live.iter().map(|pool| pool.stats.limit).sum();
         live.iter().for_each(|pool| add_gauges(&mut values, pool, all_threads));
         if let ([], Some(last)) = (&*live, self.last_retired.iter().chain(pools).next_back()) {
-            add_gauges(&mut values, last, last.stats.max_threads);
+            add_gauges(&mut values, last, last.stats.limit);
         }
         Reading { id: self.id, is_closed: live.is_empty(), name: self.name.clone(), values }
     }
@@ -154,7 +154,7 @@ fn add_gauges(values: &mut Values, pool: &Snapshot, all_threads: usize) {
             let value = match rule {
                 Merge::Size => value,
                 _ if stats.state == PoolState::Terminated => 0.0,
-                Merge::Share => value * stats.max_threads as f64 / all_threads as f64,
+                Merge::Share => value * stats.limit as f64 / all_threads as f64,
                 Merge::Sum | Merge::Max => value,
             };
             let id = SeriesId { metric, labels: labels.into(), task: None };

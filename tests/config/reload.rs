@@ -23,6 +23,24 @@ fn reloads(pools: &Pools) -> (u64, u64) {
 }
 
 #[test]
+fn a_reload_turns_auto_size_on_and_off_with_its_own_defaults() {
+    let file = Saved::new("pools.toml", "pools.a.core_threads = 3");
+    let pools = Pools::builder().file(&file.path).build().unwrap();
+    for (text, expected) in [
+        ("auto_size = true\ncore_threads = 3", (true, 3, 512)),
+        ("auto_size = true\nmax_threads = 9", (true, 1, 9)),
+        ("auto_size = true", (true, 1, 512)),
+        ("max_threads = 9", (false, 9, 9)),
+    ] {
+        file.write(format!("[pools.a]\n{text}"));
+        pools.reload().unwrap();
+        let stats = pools.get("a").unwrap().stats();
+        assert_eq!((stats.auto_size, stats.core_threads, stats.max_threads), expected);
+        assert!((stats.core_threads..=stats.max_threads).contains(&stats.limit));
+    }
+}
+
+#[test]
 fn a_reload_applies_every_change_or_none() {
     let file = Saved::new("pools.toml", sized(1, 2));
     let builder = Pools::builder().file(&file.path);

@@ -26,6 +26,7 @@ fn nothing_default() -> PoolConfig {
     config.start_deadline = Some(Duration::from_nanos(1_002_003_004));
     config.max_queued_per_key = Some(7);
     config.fair_sharing = true;
+    config.auto_size = true;
     config.max_running_per_group = Some(3);
     config.stuck_task_threshold = None;
     config.wait_for_tasks = false;

@@ -23,6 +23,7 @@ fn shuffle(config: &mut PoolConfig, mut random: Rng) {
     config.eager_growth = random.bool();
     config.fair_sharing = random.u8(..3) == 0;
     config.keep_alive = Duration::from_micros(random.u64(1..2_000));
+    config.auto_size = random.u8(..3) == 0;
 }
 
 /// Returns how many leaves ran. A task waits only on its own pool or a later one, and only for the

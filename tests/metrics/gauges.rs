@@ -53,7 +53,7 @@ fn gauges_follow_a_pool_through_its_life() {
             // The sizes stay, so that `remaining == 0` and `active >= max` do not hold for ever.
             let expected = match gauge {
                 "executor_pool_core_threads" => 2.0,
-                "executor_pool_max_threads" => 7.0,
+                "executor_pool_max_threads" | "executor_pool_limit_threads" => 7.0,
                 "executor_queue_capacity_tasks" | "executor_queue_remaining_tasks" => 8.0,
                 _ => 0.0,
             };

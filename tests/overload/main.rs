@@ -13,6 +13,7 @@ mod scrape;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod auto_size;
 mod deadlines;
 mod eager;
 mod groups;

@@ -81,6 +81,7 @@ fn shuffle(config: &mut PoolConfig, random: &mut Rng, batches: Batches) {
     config.max_queued_per_key = random.bool().then(|| random.usize(..4));
     config.fair_sharing = random.u8(..4) == 0;
     config.max_running_per_group = (random.u8(..5) == 0).then(|| random.usize(1..3));
+    config.auto_size = random.u8(..3) == 0;
     config.start_deadline = (random.u8(..6) == 0).then(|| micros(random, 2000));
     config.keep_alive = micros(random, 500);
     (config.allow_core_timeout, config.prestart) = (random.bool(), random.bool());

@@ -104,6 +104,18 @@ fn computing_with_cores_to_spare_is_given_no_more_threads_than_cores() {
 }
 
 #[test]
+fn a_pool_that_sizes_itself_is_given_a_number_only_at_its_max() {
+    for (max, may_grow, cause) in
+        [(512, true, TooFewThreads), (512, false, Contended), (4, true, TooFewThreads)]
+    {
+        let load = Load { sizing: Some((max, may_grow)), ..Load::sleeping(4, 0.01, 2.0) };
+        let diagnosis = settles(&mut Pool::new(0), load, Healthy, cause);
+        assert_eq!(diagnosis.suggested_max_threads.is_some(), max == 4, "{diagnosis}");
+        assert_eq!(diagnosis.to_string().contains("max_threads"), max == 4, "{diagnosis}");
+    }
+}
+
+#[test]
 fn sleepers_beside_a_busy_neighbour_still_need_threads() {
     let load = Load { neighbour: 4.0, ..Load::sleeping(4, 0.01, 2.0) };
     settles(&mut Pool::new(0), load, Healthy, TooFewThreads);

@@ -61,6 +61,8 @@ pub struct Load {
     /// The share of the tasks that are named `long`, and their run time.
     pub long: (f64, f64),
     pub group: Option<Group>,
+    /// With `auto_size`, its `max_threads` and whether it may grow. `threads` is then its limit.
+    pub sizing: Option<(usize, bool)>,
 }
 
 impl Load {
@@ -77,6 +79,7 @@ impl Load {
             varies: true,
             long: (0.0, 0.0),
             group: None,
+            sizing: None,
         }
     }
 }
@@ -243,7 +246,9 @@ impl Pool {
             }));
         let mut present = Present {
             limit: load.threads,
-            max_threads: load.threads,
+            max_threads: load.sizing.map_or(load.threads, |(max, _)| max),
+            auto_size: load.sizing.is_some(),
+            may_grow: load.sizing.is_some_and(|(_, may_grow)| may_grow),
             workers: load.threads,
             active: self.running.len(),
             stuck: stuck.len(),

@@ -8,4 +8,4 @@ mod threads;
 
 pub(crate) use cpus::cpu_counters;
 pub(crate) use descriptors::descriptor_name;
-pub(crate) use threads::{current_thread, thread_clocks, thread_state};
+pub(crate) use threads::{current_thread, process_cpu, thread_clocks, thread_state};

@@ -1,5 +1,9 @@
 //! What one thread is doing, and how much CPU it has had.
 
+use std::time::Duration;
+
+use rustix::time::{ClockId, clock_gettime};
+
 use super::files::{peek, thread_file};
 use super::futex;
 use crate::os::readings::{Clocks, ThreadId, ThreadState};
@@ -15,6 +19,11 @@ pub(crate) fn thread_clocks(thread: ThreadId) -> Option<Clocks> {
         let mut fields = line.split(' ').map(|field| field.parse().ok());
         Some(Clocks { cpu: fields.next()??, cpu_wait: fields.next()??, slices: fields.next()?? })
     })
+}
+
+/// The CPU time of all the process's threads.
+pub(crate) fn process_cpu() -> Duration {
+    clock_gettime(ClockId::ProcessCPUTime).try_into().unwrap_or_default()
 }
 
 /// A process that has changed its user may not read `syscall`. `wchan` then tells the kind of wait.

@@ -26,6 +26,8 @@ pub const HEADLINES: &[(&str, &str, RangeInclusive<f64>)] = &[
     // The worker that waits is held too.
     ("Utilisation", "nested", about(0.5)),
     ("Utilisation", "idle", exactly(0.0)),
+    // Against its limit, and not its 512 `max_threads`.
+    ("Utilisation", "one-lock", 0.5..=1.0),
     ("Throughput", "steady", about(40.0)),
     ("Queue fill", "paused", exactly(0.6)),
     ("p99 wait", "overloaded", OVERLOADED_WAIT),
@@ -88,6 +90,9 @@ pub const READINGS: &[Reading] = &[
     ("Current max_threads", "", "queue-first", exactly(8.0)),
     ("Growth", "", "paused", exactly(1.0)),
     ("Growth", "", "queue-first", exactly(0.0)),
+    ("Growth", "", "resting", exactly(2.0)),
+    ("Threads needed and allowed", "allowed", "one-lock", 1.0..=8.0),
+    ("Current max_threads", "", "one-lock", exactly(512.0)),
     ("Thread starts", "started", "batch", about(2.0)),
     ("Thread starts", "failed", "threadless", 1.8..=4.4),
     ("Wait time", "p50", "overloaded", OVERLOADED_WAIT),
@@ -129,6 +134,8 @@ pub const BLANKS: &[(&str, &str, &str)] = &[
     ("p99 wait", "", "idle"),
     ("p99 wait", "", "hung"),
     ("Suggested max_threads", "", "idle"),
+    ("Suggested max_threads", "", "one-lock"),
+    ("Growth", "", "finished"),
     ("Utilisation", "", "finished"),
     ("Threads", "max", "finished"),
     ("Current max_threads", "", "finished"),
@@ -141,6 +148,7 @@ pub const STATUSES: &[(&str, &str)] = &[
     ("hung", "Stalled: find what holds the threads"),
     ("forgotten", "Paused and losing work: resume it"),
     ("threadless", "Cannot start threads: check OS limits"),
+    ("one-lock", "Losing work: more threads will not help"),
     ("overloaded", "Losing work: raise max_threads"),
     ("discarding", "Losing work: raise max_threads"),
     ("evicting", "Losing work: raise max_threads"),
@@ -151,6 +159,7 @@ pub const STATUSES: &[(&str, &str)] = &[
     ("batch", "Lost at shutdown: drain for longer"),
     ("closed", "Closed but in use: close it later"),
     ("stuck", "Stuck task: see the log for its line"),
+    ("one-lock-blocking", "Saturated: more threads will not help"),
     ("blocking", "Saturated: raise max_threads"),
     ("caller-runs", "Saturated: raise max_threads"),
     ("handled", "Saturated: raise max_threads"),
@@ -166,6 +175,7 @@ pub const STATUSES: &[(&str, &str)] = &[
     ("uneven", "OK"),
     ("tuned", "OK"),
     ("idle", "OK"),
+    ("resting", "OK"),
     ("finished", "Terminated"),
 ];
 

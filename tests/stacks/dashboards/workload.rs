@@ -5,6 +5,7 @@
 use std::io::{self, BufRead, BufReader, Read};
 use std::net::SocketAddr;
 use std::process::{self, Child, Command, Stdio};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use std::{env, fs, panic, thread};
 
@@ -54,7 +55,8 @@ impl Drop for Instance {
 pub fn run_if_this_is_an_instance() {
     let Ok(kind) = env::var(KIND) else { return };
     let address = Stack::named(kind.trim_end_matches(SLOWER)).unwrap().serve();
-    let _pools = (healthy(&kind), overloaded(), slow(), broken(), paused(), closing());
+    let _pools =
+        (healthy(&kind), overloaded(), slow(), broken(), paused(), closing(), self_sized());
     println!("{ANNOUNCEMENT}{address}");
     let _ = io::stdin().read_to_end(&mut Vec::new());
     // The test has gone without killing this process. An exit would wait for the pools to drain.
@@ -92,6 +94,21 @@ fn holding(pool: ExecutorBuilder, tasks: usize, millis: u64) -> ThreadPoolExecut
     let pool = pool.build().unwrap();
     (0..tasks).for_each(|_| pool.execute(work(millis)).unwrap());
     pool
+}
+
+fn self_sized() -> ThreadPoolExecutor {
+    let auto = |name| ThreadPoolExecutor::builder(name).auto_size(true);
+    for builder in [auto("one-lock"), auto("one-lock-blocking").rejection_policy(Block)] {
+        let (pool, lock) = (builder.queue_capacity(10).build().unwrap(), Arc::new(Mutex::new(())));
+        every(20, move || {
+            let lock = lock.clone();
+            _ = pool.execute(move || {
+                let _held = lock.lock();
+                work(40)();
+            });
+        });
+    }
+    auto("resting").build().unwrap()
 }
 
 fn healthy(kind: &str) -> ThreadPoolExecutor {
