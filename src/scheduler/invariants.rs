@@ -74,8 +74,12 @@ fn expire(pool: &mut Locked<'_>, timer: Timer) {
 }
 
 fn admit_submitters(pool: &mut Locked<'_>) {
-    if pool.state.queued() < pool.state.config.queue_limit() || pool.state.idle_workers() > 0 {
-        pool.state.submitters.retry_groups();
+    let state = &mut *pool.state;
+    // With no queue, the room may be a thread that is yet to be started.
+    if state.queued() < state.config.queue_limit()
+        || state.idle_workers() + state.free_threads() > 0
+    {
+        state.submitters.retry_groups();
     }
     loop {
         let state = &mut *pool.state;

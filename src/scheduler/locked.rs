@@ -149,7 +149,7 @@ impl State {
     }
 
     /// How many more tasks could start at once, on idle workers or new ones.
-    fn free_threads(&self) -> usize {
+    pub fn free_threads(&self) -> usize {
         let counts = self.slots.counts();
         let to_come = self.limit().saturating_sub(counts.workers.max(counts.in_progress));
         let threads = if self.is_paused() { 0 } else { self.idle_workers() + to_come };
