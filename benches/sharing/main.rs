@@ -14,6 +14,7 @@ fn main() -> std::process::ExitCode {
     sections::run(&[
         ("waiting", &short_tasks::beside_waiting_flood),
         ("computing", &short_tasks::beside_computing_flood),
+        ("high-load", &short_tasks::at_high_load),
         ("weights", &weights::weights),
     ])
 }

@@ -25,6 +25,10 @@ impl Pool {
         Self::Grouped(builder().max_threads(threads).build().unwrap())
     }
 
+    pub fn self_sizing() -> Self {
+        Self::Grouped(builder().auto_size(true).build().unwrap())
+    }
+
     /// Each of two tenants may run as many tasks as crewpool would let it. Any number may wait.
     pub fn semaphores(threads: usize) -> Self {
         let mut runtime = Builder::new_multi_thread();

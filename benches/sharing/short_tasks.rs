@@ -8,6 +8,8 @@ use crate::trial::{Tenant, Work, offer};
 
 const SHORT: Duration = Duration::from_millis(1);
 const LONG: Duration = Duration::from_millis(100);
+/// How many threads the short tasks keep busy.
+const SHORT_LOAD: f64 = 0.1;
 const SIZES: [usize; 9] = [2, 4, 8, 16, 32, 64, 128, 256, 512];
 
 struct Table {
@@ -23,14 +25,13 @@ struct Row {
 }
 
 impl Table {
-    /// The short tasks keep a tenth of a thread busy.
     fn new(title: &str, work: Work, long_load: f64, seconds: u64) -> Self {
         println!(
             "\n### {title}\n\n| Pool | Short, p50 | Short, p99 | Short, refused | Long, done a second |\n\
              |---|--:|--:|--:|--:|"
         );
         let tenant = |task, load| Tenant { task, load, weight: 1 };
-        let tenants = [tenant(SHORT, 0.1), tenant(LONG, long_load)];
+        let tenants = [tenant(SHORT, SHORT_LOAD), tenant(LONG, long_load)];
         Self { work, tenants, lasts: Duration::from_secs(seconds) }
     }
 
@@ -54,7 +55,11 @@ impl Table {
     fn meets_flood_target(&self, threads: usize) -> bool {
         let best = self.best_in_order();
         self.row(&format!("tokio, a semaphore a tenant, {threads}"), Pool::semaphores(threads));
-        self.row(&format!("groups, {threads}"), Pool::grouped(threads)).beats(best, 100.0)
+        let fixed =
+            self.row(&format!("groups, {threads}"), Pool::grouped(threads)).beats(best, 100.0);
+        // It starts from the number of cores, and the trial includes its search.
+        self.row("groups, auto_size", Pool::self_sizing()).beats(best, 100.0);
+        fixed
     }
 }
 
@@ -79,4 +84,12 @@ pub fn beside_waiting_flood() -> bool {
 pub fn beside_computing_flood() -> bool {
     let title = "Computing: twenty times what the cores can do";
     Table::new(title, Work::Computing, 20.0 * cores() as f64, 5).meets_flood_target(cores() + 1)
+}
+
+pub fn at_high_load() -> bool {
+    let title = "Computing: 85% of what the cores can do";
+    let table = Table::new(title, Work::Computing, 0.85 * cores() as f64 - SHORT_LOAD, 6);
+    let best = table.best_in_order();
+    table.row("tokio, a semaphore a tenant", Pool::semaphores(cores() + 1));
+    table.row("groups, auto_size", Pool::self_sizing()).beats(best, 2.0)
 }

@@ -56,6 +56,8 @@ pub(crate) struct Groups {
     idle: BTreeSet<(u64, GroupIndex)>,
     /// Ready tasks that cannot start until another of their group ends.
     capped: usize,
+    /// Running tasks above their group's cap, as when that has been lowered.
+    excess: usize,
     /// Of the groups that have work.
     total_weight: u64,
     max_running: usize,
@@ -79,6 +81,7 @@ impl Groups {
             by_backlog,
             idle,
             capped: 0,
+            excess: 0,
             total_weight: 0,
             max_running: usize::MAX,
             clock: 0,
@@ -107,6 +110,10 @@ impl Groups {
 
     pub fn capped(&self) -> usize {
         self.capped
+    }
+
+    pub fn excess(&self) -> usize {
+        self.excess
     }
 
     pub fn find(&self, id: GroupId) -> Option<GroupIndex> {
@@ -218,10 +225,10 @@ impl Groups {
     }
 
     pub fn set_max_running(&mut self, max_running: usize) {
-        let old = self.max_running;
-        if old != max_running {
-            // Only a group that has a backlog is affected.
-            let affected: Vec<_> = self.by_backlog.iter().map(|&(_, index)| index).collect();
+        if self.max_running != max_running {
+            let lower = self.max_running.min(max_running);
+            let affected = self.all.iter().filter(|(_, it)| it.running + it.ready.len() > lower);
+            let affected: Vec<_> = affected.map(|(index, _)| index as GroupIndex).collect();
             let was_startable: Vec<_> = affected.iter().map(|&index| self.unlist(index)).collect();
             self.max_running = max_running;
             affected.into_iter().zip(was_startable).for_each(|(index, was)| self.list(index, was));
@@ -339,6 +346,7 @@ impl Groups {
         let startable = group.startable(self.max_running);
         self.total_weight -= u64::from(group.weight);
         self.capped -= group.ready.len() - startable;
+        self.excess -= group.running.saturating_sub(self.max_running);
         self.by_backlog.remove(&(group.backlog(), index));
         startable > 0 && self.startable.remove(&(group.virtual_time, group.arrival, index))
     }
@@ -356,6 +364,7 @@ impl Groups {
         let startable = group.startable(self.max_running);
         self.total_weight += u64::from(group.weight);
         self.capped += group.ready.len() - startable;
+        self.excess += group.running.saturating_sub(self.max_running);
         self.by_backlog.extend((group.backlog() > 0).then(|| (group.backlog(), index)));
         if startable > 0 {
             // A group earns no credit while it has nothing that it could start.

@@ -168,6 +168,8 @@ fn the_counts_follow_random_work_and_end_empty() {
                 (pool.groups.with_work(), pool.groups.capped()),
                 (with_work.len(), capped.sum())
             );
+            let over = |group| running.clone().filter(|it| it == group).count().saturating_sub(cap);
+            assert_eq!(pool.groups.excess(), with_work.iter().map(over).sum::<usize>());
         }
     }
     while !(pool.queued.is_empty() && pool.running.is_empty()) {

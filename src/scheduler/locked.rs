@@ -38,6 +38,8 @@ pub(super) struct State {
     pub diagnosis: Option<Arc<Diagnosis>>,
     pub config: PoolConfig,
     pub size: Size,
+    /// The turns that each group leaves to the others. They come on top of a size below `max_threads`.
+    pub extra_turns: usize,
     pub lifecycle: PoolState,
 
     /// Indexed by `Duty`.
@@ -73,6 +75,7 @@ impl State {
             window: Window::starting(now),
             diagnosis: None,
             size: Size::new(&config, now),
+            extra_turns: 0,
             config,
             lifecycle: PoolState::Running,
             background: Default::default(),
@@ -104,13 +107,13 @@ impl State {
     /// How many tasks may be in progress.
     #[inline]
     pub fn limit(&self) -> usize {
-        self.size.in_force()
+        (self.size.in_force() + self.extra_turns).min(self.config.max_threads)
     }
 
     /// Workers above this many start no task, and leave. It is never below `limit`.
     #[inline]
     pub fn max_workers(&self) -> usize {
-        self.size.max_workers()
+        self.size.max_workers().max(self.limit())
     }
 
     /// A *turn* is the right to have a task in progress. This is the one place that limits them.

@@ -39,7 +39,8 @@ pub(crate) fn read_load(scheduler: &Scheduler) -> Option<Load> {
         run,
         started: own.map(|(_, task)| task.started).collect(),
         in_progress: state.slots.counts().in_progress,
-        has_waiting: !state.is_paused() && state.backlog.startable() + state.submitters.len() > 0,
+        has_waiting: !state.is_paused()
+            && state.backlog.len() - state.backlog.held_len() + state.submitters.len() > 0,
         found_full: rejected.because(Saturated) + rejected.because(GroupLimit),
     })
 }
@@ -52,6 +53,7 @@ pub(crate) fn resize(scheduler: &Scheduler, decision: Decision, sampled: &Size) 
     let mut pool = scheduler.lock();
     let before = pool.state.limit();
     pool.state.size.apply(decision, sampled, pool.now);
+    sharing::set_max_running(&mut pool.state);
     let (limit, workers) = (pool.state.limit(), pool.state.slots.counts().workers);
     let has_surplus = workers > pool.state.max_workers();
     if limit < before || has_surplus {

@@ -51,12 +51,21 @@ fn begin(state: &mut State, now: u64) {
     }
 }
 
-fn set_max_running(state: &mut State) {
-    let (turns, cap) = (state.limit(), state.config.max_running_per_group);
-    if let Some(groups) = state.backlog.groups_mut() {
-        let shared = (groups.len() > 1).then(|| (turns - headroom(turns)).max(1));
-        groups.set_max_running(shared.into_iter().chain(cap).min().unwrap_or(usize::MAX));
+/// Follows the pool's size and the number of groups.
+pub(super) fn set_max_running(state: &mut State) {
+    let (size, config) = (state.size.in_force(), &state.config);
+    state.extra_turns = 0;
+    let Some(groups) = state.backlog.groups_mut() else { return };
+    let cap = config.max_running_per_group.unwrap_or(usize::MAX);
+    if groups.len() <= 1 {
+        return groups.set_max_running(cap);
     }
+    // A fixed size is `max_threads`, so there the headroom comes out of it.
+    let headroom = headroom(size);
+    groups.set_max_running(size.min(config.max_threads - headroom).clamp(1, cap));
+    // After a cut, a group's tasks must not take up the headroom until they end.
+    let excess = groups.excess().min(state.slots.counts().in_progress.saturating_sub(size));
+    state.extra_turns = headroom + excess;
 }
 
 /// Charges the slot's new task to its group, unless that was done when it was assigned.

@@ -268,3 +268,29 @@ fn the_heaviest_groups_are_listed_with_their_shares() {
     let listed = Vec::from_iter(pool.groups().into_iter().map(|group| (group.name, group.weight)));
     assert_eq!(listed, [("<heavy>".into(), 1), ("eu/17".into(), 3)]);
 }
+
+#[test]
+fn with_auto_size_the_thread_for_other_groups_comes_on_top_of_the_limit() {
+    // A floor above the cores fixes where the limit starts.
+    let floor = std::thread::available_parallelism().unwrap().get().max(3);
+    let pool = ThreadPoolExecutor::builder("test").auto_size(true).core_threads(floor);
+    let pool = pool.max_threads(floor + floor.div_ceil(20)).build().unwrap();
+    pool.task().group("quiet").submit(|| ()).unwrap().join().unwrap();
+    let running = Vec::from_iter((0..floor).map(|_| hold_in(&pool, "flood")));
+    let quiet = hold_in(&pool, "quiet");
+    assert_eq!(pool.stats().active, floor + 1);
+    drop((running, quiet));
+}
+
+#[test]
+fn a_flood_that_leaves_threads_to_others_still_makes_a_self_sizing_pool_grow() {
+    let pool = ThreadPoolExecutor::builder("test").auto_size(true).build().unwrap();
+    let wanted = (4 * pool.stats().limit).min(400);
+    eventually("the pool grows", || {
+        pool.task().group("quiet").execute(|| ()).unwrap();
+        let sleep = || std::thread::sleep(std::time::Duration::from_millis(5));
+        (pool.stats().queued..200).for_each(|_| pool.task().group("flood").execute(sleep).unwrap());
+        pool.stats().limit >= wanted
+    });
+    drop(pool.shutdown_now());
+}
