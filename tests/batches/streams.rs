@@ -20,6 +20,19 @@ fn polling_never_blocks_and_a_drop_leaves_the_line_for_room() {
 }
 
 #[tokio::test]
+async fn a_stream_whose_results_are_all_ready_lets_other_tasks_run() {
+    let _guard = fail_if_hung();
+    let pool = sized(1, 1, 1_000).build().unwrap();
+    let held = hold(&pool);
+    let mut results = pool.map_async(stream::iter(0..500), drop::<u32>).window(500);
+    drop((waiting(results.next()), held));
+    eventually("every item has run", || pool.stats().completed == 501);
+    let other = tokio::spawn(async {});
+    assert_eq!(results.count().await, 500);
+    assert!(other.is_finished());
+}
+
+#[tokio::test]
 async fn a_result_is_given_while_the_input_is_quiet() {
     let _guard = fail_if_hung();
     let pool = sized(2, 2, 100).build().unwrap();

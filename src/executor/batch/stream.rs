@@ -14,6 +14,9 @@ use crate::task::{JoinError, hold_clock_until_woken};
 /// A stream has no timer that every runtime knows, so its items never share a task.
 const CALLER: Caller = Caller { waits_for_room: WaitForRoom::InFuture, may_share: false };
 
+/// Results may always be ready, and the runtime's other tasks and timers must still get a turn.
+const MAX_RESULTS_IN_A_ROW: u32 = 128;
+
 /// The results of [`map_async`](crate::TaskBuilder::map_async) or
 /// [`map_unordered_async`](crate::TaskBuilder::map_unordered_async), for any runtime.
 ///
@@ -32,6 +35,7 @@ const CALLER: Caller = Caller { waits_for_room: WaitForRoom::InFuture, may_share
 pub struct BatchStream<S: Stream, T> {
     input: Pin<Box<S>>,
     window: Window<S::Item, T>,
+    results_in_a_row: u32,
 }
 
 // Items and results are moved about, and never pinned.
@@ -47,7 +51,7 @@ impl<S: Stream> Input<S::Item> for Source<'_, '_, S> {
 
 impl<S: Stream, T> BatchStream<S, T> {
     pub(in crate::executor) fn new(items: S, window: Window<S::Item, T>) -> Self {
-        Self { input: Box::pin(items), window }
+        Self { input: Box::pin(items), window, results_in_a_row: 0 }
     }
 
     /// As [`Batch::window`](crate::Batch::window).
@@ -61,11 +65,17 @@ impl<S: Stream, T> Stream for BatchStream<S, T> {
     type Item = Result<T, JoinError>;
 
     fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
-        let Self { input, window } = self.get_mut();
+        let Self { input, window, results_in_a_row } = self.get_mut();
+        let before = std::mem::take(results_in_a_row);
+        if before == MAX_RESULTS_IN_A_ROW {
+            context.waker().wake_by_ref();
+            return Poll::Pending;
+        }
         window.stop_waiting();
         loop {
             let next = window.advance(&mut Source(input.as_mut(), context), CALLER);
             if next.is_ready() {
+                *results_in_a_row = before + 1;
                 return next;
             }
             let will_finish = || window.oldest_task().is_some() && window.scheduler.starts_tasks();
