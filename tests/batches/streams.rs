@@ -19,6 +19,17 @@ fn polling_never_blocks_and_a_drop_leaves_the_line_for_room() {
     assert_eq!((pool.stats().queued, pool.stats().blocked_submitters), (0, 0));
 }
 
+#[test]
+fn the_window_of_a_pool_that_sizes_itself_follows_its_limit_and_not_its_maximum() {
+    let _guard = fail_if_hung();
+    let pool = crewpool::ThreadPoolExecutor::builder("test").auto_size(true).build().unwrap();
+    pool.pause();
+    let mut results = pool.map_async(stream::iter(0..), drop::<u64>);
+    drop(waiting(results.next()));
+    let stats = pool.stats();
+    assert_eq!(stats.queued, (16 * (stats.limit + 1)).min(stats.limit + 1 + 512));
+}
+
 #[tokio::test]
 async fn a_stream_whose_results_are_all_ready_lets_other_tasks_run() {
     let _guard = fail_if_hung();

@@ -67,7 +67,7 @@ fn micros(random: &mut Rng, most: u64) -> Duration {
     Duration::from_micros(random.u64(1..=most))
 }
 
-fn shuffle(config: &mut PoolConfig, random: &mut Rng, batches: Batches) {
+fn shuffle(config: &mut PoolConfig, random: &mut Rng) {
     config.max_threads = random.usize(1..=MOST_THREADS);
     config.core_threads = random.usize(..=config.max_threads);
     config.rejection_policy = random.choice(POLICIES).unwrap();
@@ -85,10 +85,6 @@ fn shuffle(config: &mut PoolConfig, random: &mut Rng, batches: Batches) {
     config.start_deadline = (random.u8(..6) == 0).then(|| micros(random, 2000));
     config.keep_alive = micros(random, 500);
     (config.allow_core_timeout, config.prestart) = (random.bool(), random.bool());
-    // A pool with groups and no worker does not yet retry a submitter that stepped aside for its group.
-    if batches != Batches::None {
-        (config.core_threads, config.allow_core_timeout) = (config.core_threads.max(1), false);
-    }
 }
 
 impl Trial {
@@ -216,8 +212,7 @@ impl Trial {
                 1 => pool.resume(),
                 _ => {
                     let fixed = random.fork();
-                    pool.reconfigure(|config| shuffle(config, &mut fixed.clone(), self.batches))
-                        .unwrap();
+                    pool.reconfigure(|config| shuffle(config, &mut fixed.clone())).unwrap();
                 }
             }
             let stats = pool.stats();
@@ -292,7 +287,7 @@ fn the_guarantees_hold_with_everything_mixed() {
             2 => Batches::OfQuickItems,
             _ => Batches::None,
         };
-        shuffle(&mut config, &mut random, batches);
+        shuffle(&mut config, &mut random);
         let pool = ThreadPoolExecutor::builder("mixed").config(config).build().unwrap();
         let trial = &Trial { pool, ledger: Arc::default(), has_groups: random.bool(), batches };
         thread::scope(|scope| {

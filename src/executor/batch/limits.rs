@@ -76,13 +76,13 @@ impl Limits {
         Self { constraints, ..Self::default() }
     }
 
-    pub fn follow(&mut self, config: &PoolConfig) {
+    /// `threads` is how many of its tasks the pool may run at once.
+    pub fn follow(&mut self, config: &PoolConfig, threads: usize) {
         let has_deadline = self.constraints.has_deadline || config.start_deadline.is_some();
         // Half the queue is left to other submitters. An item with a deadline must not spend it behind
         // the batch's own.
         let queued = if has_deadline { 0 } else { config.queue_limit() / 2 };
-        (self.threads, self.most_tasks) =
-            (config.max_threads, config.max_threads.saturating_add(queued));
+        (self.threads, self.most_tasks) = (threads, threads.saturating_add(queued));
         self.may_share = !has_deadline && !self.constraints.needs_own_task;
     }
 
@@ -145,8 +145,8 @@ mod tests {
 
     fn limits(threads: usize, queue: usize) -> Limits {
         let (mut limits, mut config) = (Limits::default(), PoolConfig::default());
-        (config.max_threads, config.queue_capacity) = (threads, queue.into());
-        limits.follow(&config);
+        config.queue_capacity = queue.into();
+        limits.follow(&config, threads);
         limits
     }
 

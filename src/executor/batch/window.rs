@@ -112,7 +112,7 @@ impl<A, T> Window<A, T> {
     ) -> Poll<Option<Result<T, JoinError>>> {
         let now = timestamp();
         if now >= self.next_settings {
-            self.limits.follow(&self.scheduler.config());
+            self.follow_settings();
             self.next_settings = now + SETTINGS_NANOS;
         }
         if now >= self.next_review {
@@ -176,6 +176,13 @@ impl<A, T> Window<A, T> {
         });
         (self.items, self.unsent_entries) = (0, 0);
         (self.awaits_room, self.is_input_over) = (false, true);
+    }
+
+    fn follow_settings(&mut self) {
+        let config = self.scheduler.config();
+        // A pool that sizes itself grows only if some task has to wait.
+        let found = config.auto_size.then(|| self.scheduler.stats().limit + 1);
+        self.limits.follow(&config, found.unwrap_or(usize::MAX).min(config.max_threads));
     }
 
     /// How many entries, from the front, could give the next result.
