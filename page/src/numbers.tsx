@@ -21,6 +21,22 @@ export function Figure({ label, value, remark, color }: FigureProps) {
   );
 }
 
+const LIMIT_REASONS: Record<string, string> = {
+  configured: "set by the settings",
+  throughput: "more threads finished more",
+  cpu_bound: "more would wait for a CPU",
+  contended: "more would wait for each other",
+  slowdown: "tasks suddenly slowed",
+  stalled: "nothing was finishing",
+  burst: "the queue was full",
+  quiet: "the pool was quiet",
+};
+
+function Limit({ stats: { limit, limit_reason: reason } }: { stats: Stats }) {
+  if (limit === null || reason === null) return null;
+  return <Figure label="Self-sized limit" value={whole(limit)} remark={LIMIT_REASONS[reason] ?? reason} />;
+}
+
 export function Levels({ stats }: { stats: Stats }) {
   const spare = stats.spare_threads > 0 ? `, and ${whole(stats.spare_threads)} spare` : "";
   const capacity = stats.queue_capacity === null ? "unbounded" : `of ${whole(stats.queue_capacity)}`;
@@ -31,6 +47,7 @@ export function Levels({ stats }: { stats: Stats }) {
         value={whole(stats.threads - stats.spare_threads)}
         remark={`of ${whole(stats.max_threads)}${spare}`}
       />
+      <Limit stats={stats} />
       <Figure label="Active" value={whole(stats.active)} />
       <Figure label="Utilisation, 15 s" value={percent(stats.utilization)} />
       <Figure label="Queued" value={whole(stats.queued)} remark={capacity} />

@@ -25,7 +25,12 @@ const COLUMNS: Column<Summary>[] = [
   { title: "Pool", kind: "text", cell: (pool) => <a href={address({ pool: pool.key })}>{pool.name}</a> },
   { title: "Verdict", kind: "text", cell: (pool) => <Verdict pool={pool} /> },
   { title: "Last minute", kind: "text", cell: (pool) => <Badges pool={pool} /> },
-  { title: "Active", kind: "number", cell: ({ stats }) => outOf(stats.active, stats.max_threads), minor: true },
+  {
+    title: "Active",
+    kind: "number",
+    cell: ({ stats }) => outOf(stats.active, stats.limit ?? stats.max_threads),
+    minor: true,
+  },
   {
     title: "Queued",
     kind: "number",

@@ -21,6 +21,8 @@ interface Levels {
   active: number;
   core_threads: number;
   max_threads: number;
+  /** What `auto_size` has chosen, if it is on. */
+  limit: number | null;
   queued: number;
   peak_queued: number;
   queue_capacity: number | null;
@@ -34,6 +36,7 @@ export interface Point extends Levels, Rates, Record<`${"wait" | "run"}_${"mean"
 
 export interface Stats extends Levels, Record<Outcome, number> {
   state: "running" | "paused" | "draining" | "stopping" | "terminated";
+  limit_reason: string | null;
   spare_threads: number;
   oldest_queued_seconds: number;
   permits: number;

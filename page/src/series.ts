@@ -48,6 +48,7 @@ export const CHARTS: Chart[] = [
     lines: [
       { label: "peak active", field: "peak_active", color: "blue", style: "area" },
       { label: "alive", field: "threads", color: "teal" },
+      { label: "limit", field: "limit", color: "amber", rare: true },
       { label: "core", field: "core_threads", color: "grey", style: "limit" },
       { label: "max", field: "max_threads", color: "red", style: "limit" },
     ],

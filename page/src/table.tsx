@@ -5,7 +5,7 @@ import type { ComponentChildren } from "preact";
 export interface Column<Row> {
   title: string;
   cell: (row: Row) => ComponentChildren;
-  /** Numbers and ids never wrap. Ids and long text have a line to themselves on a narrow screen. */
+  /** Numbers never wrap, nor do ids on a wide screen. Ids and long text have a line to themselves on a narrow screen. */
   kind: "number" | "id" | "text" | "long";
   /** Whether a narrow screen leaves it out. */
   minor?: boolean;

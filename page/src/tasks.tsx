@@ -29,7 +29,7 @@ function doing({ activity }: Task) {
   return <span class={kind}>{lasted < 1 ? detail : `${detail} for ${duration(Math.round(lasted))}`}</span>;
 }
 
-const DOING: Column<Task> = { title: "Doing", kind: "text", cell: doing };
+const DOING: Column<Task> = { title: "Doing", kind: "long", cell: doing };
 
 const age = (task: RunningTask) =>
   task.stuck ? <b class="red">{duration(task.age_seconds)}, stuck</b> : duration(task.age_seconds);

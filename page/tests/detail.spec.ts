@@ -31,8 +31,8 @@ test("the numbers agree with the metrics, and tell lost work from work that ran 
   await expect(cell(rows(page, "Last saturation"), "Submitted at")).toContainText("scenes.rs:");
 });
 
-test("names stay text", async ({ page, service }) => {
-  const markup = "</td><img src=x onerror=alert(1)>&pool=#";
+test("names stay text, and long ones fit", async ({ page, service }) => {
+  const markup = "</td><img src=x onerror=alert(1)>&pool=#" + "w".repeat(80);
   await service.run(`counted ${markup}`);
   await page.goto(service.url);
   await expect(poolNames(page)).toHaveText([markup]);
@@ -40,6 +40,7 @@ test("names stay text", async ({ page, service }) => {
   await expect(page.locator("h2")).toHaveText(markup);
   await expect(cell(rows(page, "Running tasks"), "Task")).toHaveText([markup, markup, markup]);
   await expect(page.locator("img")).toHaveCount(0);
+  await expectNothingCut(page);
 });
 
 test("a stuck task's whole path and a task's trace show, wide and narrow", async ({ page, service }) => {
@@ -50,12 +51,9 @@ test("a stuck task's whole path and a task's trace show, wide and narrow", async
     ["traced", "Trace", trace],
   ] as const) {
     await page.goto(`${service.url}/?pool=${pool}`);
-    for (const width of [1280, 390]) {
-      await page.setViewportSize({ width, height: 800 });
-      await expect(cell(rows(page, "Running tasks"), title)).toContainText(text);
-      await expect(cell(rows(page, "Running tasks"), "Submitted at")).toContainText(place);
-      await expect(() => expectNothingCut(page)).toPass();
-    }
+    await expect(cell(rows(page, "Running tasks"), title)).toContainText(text);
+    await expect(cell(rows(page, "Running tasks"), "Submitted at")).toContainText(place);
+    await expectNothingCut(page);
   }
 });
 

@@ -31,10 +31,7 @@ test("each pool has its verdict, and threads are suggested only where they would
   await page.goto(`${service.url}/?pool=hung`);
   await expect(cell(rows(page, "Running tasks"), "Doing")).toHaveText(new RegExp(`^reading from ${peer} for \\d`));
   await expect(figure(page, "Evidence")).toContainText(peer);
-  for (const width of [1280, 390]) {
-    await page.setViewportSize({ width, height: 800 });
-    await expect(() => expectNothingCut(page)).toPass();
-  }
+  await expectNothingCut(page);
 });
 
 // A test cannot give its service a CPU quota, so this one edits the answer on its way.

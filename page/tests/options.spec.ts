@@ -1,12 +1,11 @@
 // What only pools with some option have.
 
 import { expect } from "@playwright/test";
-import { cell, expectNothingCut, figure, poolNames, poolRow, rows } from "./parts";
+import { cell, chart, expectNothingCut, figure, poolNames, poolRow, rows } from "./parts";
 import { test } from "./service";
 
 test("the heaviest groups are listed, as text", async ({ page, service }) => {
   await service.run("grouped reports");
-  await page.setViewportSize({ width: 390, height: 800 });
   await page.goto(`${service.url}/?pool=reports`);
   const groups = rows(page, "Heaviest groups");
   await expect(cell(groups, "Group")).toHaveText(["<i>acme</i>", "initech"]);
@@ -37,4 +36,20 @@ test("permits show beside the queue", async ({ page, service }) => {
   await expect(figure(page, "Permits")).toHaveText("4 places held");
   await service.run("use_permit");
   await expect(figure(page, "Permits")).toHaveText("3 places held");
+});
+
+test("a pool that sizes itself shows its limit, and why that last changed", async ({ page, service }) => {
+  const cores = Number(await service.run("idle fixed", "self_sized auto"));
+  await page.goto(`${service.url}/?pool=fixed`);
+  await expect(chart(page, "Threads")).toContainText("max 2");
+  await expect(page.locator("main")).not.toContainText("limit", { useInnerText: true });
+
+  await page.goto(service.url);
+  await expect(cell(poolRow(page, "auto"), "Active")).toHaveText(`0 of ${cores}`);
+  await page.getByRole("link", { name: "auto" }).click();
+  await expect(figure(page, "Self-sized limit")).toHaveText(`${cores} set by the settings`);
+  await expect(chart(page, "Threads")).toContainText(`limit ${cores} `);
+  await service.run("stall auto");
+  await expect(figure(page, "Self-sized limit")).toHaveText(`${cores + 5} nothing was finishing`);
+  await expect(chart(page, "Threads")).toContainText(`limit ${cores + 5} `);
 });

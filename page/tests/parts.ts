@@ -19,18 +19,16 @@ export async function polls(page: Page, count: number) {
   for (let i = 0; i < count; i++) await page.waitForResponse(/format=json/);
 }
 
-/** Nothing reaches past the window or is cut off by a box around it. */
+function findCut(root: Element): string[] {
+  const isCut = (it: Element) =>
+    it.getBoundingClientRect().right > innerWidth || (it.clientWidth > 0 && it.scrollWidth > it.clientWidth + 1);
+  return [...root.querySelectorAll("*:not(.plot *)")].filter(isCut).map((it) => it.outerHTML.slice(0, 120));
+}
+
+/** On a desktop, a small laptop and a phone, nothing reaches past the window or is cut off by a box around it. */
 export async function expectNothingCut(page: Page) {
-  const cut = await page
-    .locator("#page")
-    .evaluate((root) =>
-      [...root.querySelectorAll("*:not(.plot *)")]
-        .filter(
-          (it) =>
-            it.getBoundingClientRect().right > innerWidth ||
-            (it.clientWidth > 0 && it.scrollWidth > it.clientWidth + 1),
-        )
-        .map((it) => it.outerHTML.slice(0, 120)),
-    );
-  expect(cut).toEqual([]);
+  for (const width of [1280, 1024, 390]) {
+    await page.setViewportSize({ width, height: 800 });
+    await expect.poll(() => page.locator("#page").evaluate(findCut), `at ${width} px`).toEqual([]);
+  }
 }

@@ -65,6 +65,6 @@ export const test = base.extend<{ service: Service }>({
     await service.kill();
     expect(faults).toEqual([]);
     // This is how a field that the service no longer sends would show.
-    expect(await page.locator("#page").innerText()).not.toMatch(/undefined|NaN|\[object/);
+    expect(await page.locator("body").innerText()).not.toMatch(/undefined|NaN|\[object/);
   },
 });

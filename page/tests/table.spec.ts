@@ -32,8 +32,6 @@ test("22 pools fit on one screen, worst first, in a steady order", async ({ page
   expect(await poolNames(page).allTextContents()).toEqual(order);
 
   await expectNothingCut(page);
-  await page.setViewportSize({ width: 390, height: 800 });
-  await expectNothingCut(page);
 
   await page.getByRole("link", { name: "s-held" }).click();
   await expect(page.locator("h2")).toHaveText("s-held");

@@ -86,6 +86,8 @@ fn stats_json(stats: &Stats) -> Value {
         "active": stats.active,
         "core_threads": stats.core_threads,
         "max_threads": stats.max_threads,
+        "limit": stats.auto_size.then_some(stats.limit),
+        "limit_reason": stats.auto_size.then(|| stats.limit_reason.as_str()),
         "queued": stats.queued,
         "queue_capacity": stats.queue_capacity.limit(),
         "peak_queued": stats.peak_queued,
