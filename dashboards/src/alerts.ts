@@ -16,47 +16,60 @@ interface Alert {
   detail: string;
 }
 
+/** Not a label, since a change of cause would then start the alert's wait again. */
+const DIAGNOSIS =
+  '{{ with printf "executor_diagnosis{name=%q, job=%q, instance=%q} == 1" $labels.name $labels.job $labels.instance | query }}' +
+  ' Its diagnosis is {{ . | first | label "cause" }}.{{ end }}';
+
 const ALERTS: Record<string, Alert> = {
+  // Stuck tasks, failed spawns and pauses have alerts of their own.
+  CrewpoolHeldUp: {
+    expr: `avg_over_time(${s.get('executor_diagnosis', 'cause!~"healthy|stuck|spawn_failing|paused"')}[${s.window}]) > 0.5`,
+    for: '10m',
+    severity: 'warning',
+    summary: 'A thread pool has found what holds its tasks up.',
+    detail: 'has been {{ $labels.cause }} for 10 minutes. Its status page and log give the evidence and the next step.',
+  },
   CrewpoolSaturated: {
     expr: s.saturated,
     for: '10m',
     severity: 'warning',
     summary: 'A thread pool has no room to spare.',
-    detail: 'has been busy or full for 10 minutes. Add instances, or raise max_threads if the pool has reached it.',
+    detail: `has been busy or full for 10 minutes.${DIAGNOSIS}`,
   },
   CrewpoolWorkLost: {
     expr: `${s.shed} > 0`,
     severity: 'warning',
     summary: 'A thread pool is losing tasks.',
-    detail: 'lost {{ printf "%.3g" $value }} tasks a second over the last 5 minutes.',
+    detail: `lost {{ printf "%.3g" $value }} tasks a second over the last 5 minutes.${DIAGNOSIS}`,
   },
   CrewpoolCallersGiveUp: {
     expr: s.givenUp,
     for: '10m',
     severity: 'warning',
     summary: 'Callers cancel many of their tasks.',
-    detail: 'has {{ printf "%.3g" $value }} tasks a second cancelled. Callers probably time out.',
+    detail: `has {{ printf "%.3g" $value }} tasks a second cancelled. Callers probably time out.${DIAGNOSIS}`,
   },
   CrewpoolSlowQueue: {
     expr: s.slowQueue,
     for: '10m',
     severity: 'warning',
     summary: 'Tasks wait too long to start.',
-    detail: `keeps tasks waiting for {{ humanizeDuration $value }}, against a limit of ${limits.slowWaitSeconds}s.`,
+    detail: `keeps tasks waiting for {{ humanizeDuration $value }}, against a limit of ${limits.slowWaitSeconds}s.${DIAGNOSIS}`,
   },
   CrewpoolStalled: {
     expr: s.over('2m').stalled,
     for: '1m',
     severity: 'critical',
     summary: 'A thread pool has work waiting and finishes none.',
-    detail: 'has finished nothing for 3 minutes. Its status page shows what holds the threads.',
+    detail: `has finished nothing for 3 minutes. Its status page shows what holds the threads.${DIAGNOSIS}`,
   },
   CrewpoolStuckTask: {
     expr: s.stuck,
     for: '1m',
     severity: 'warning',
     summary: 'A task has run past stuck_task_threshold.',
-    detail: 'has stuck tasks: {{ $value }}. The log names the line that submitted each.',
+    detail: 'has stuck tasks: {{ $value }}. The log names the line that submitted each, and what it waits on.',
   },
   CrewpoolTasksFailing: {
     expr: s.failing,

@@ -1,6 +1,6 @@
 /** Every threshold that a dashboard, an alert or the autoscaler uses. */
 export const limits = {
-  /** The utilisation that sizing advice and autoscaling aim for. */
+  /** The utilisation that autoscaling aims for. */
   targetUtilisation: 0.7,
   saturatedUtilisation: 0.9,
   /** Submissions that find the pool full, as a share of those accepted. */

@@ -22,7 +22,8 @@ function worstFirst(title: string, shows: string, keys: Record<string, string>) 
     keys,
     link: { heading: 'Pool', title: 'Open this pool', url: `/d/${POOL_UID}?${choices.join('&')}` },
     columns: [
-      { heading: 'Status', ...now.status, width: 290 },
+      { heading: 'Status', ...now.status, width: 260 },
+      { heading: 'Diagnosis', ...now.diagnosis, width: 280 },
       { heading: 'Utilisation', ...now.utilisation },
       { heading: 'Queue fill', ...now.queueFill },
       { heading: 'Queued', ...now.queued },

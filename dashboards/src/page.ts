@@ -1,6 +1,7 @@
 // What both dashboards have: variables, links between them, and the headline values.
 
 import * as dashboard from '@grafana/grafana-foundation-sdk/dashboard';
+import { diagnosis, diagnosisMappings } from './diagnosis.ts';
 import { limits } from './limits.ts';
 import { DATASOURCE, type Value } from './panels.ts';
 import { type Metric, Signals } from './signals.ts';
@@ -60,6 +61,7 @@ export function headlines(s: Signals, by: string) {
   const sum = (series: string) => `sum by (${by}) (${series})`;
   return {
     status: { expr: status(s, by), unit: 'short', mappings: statusMappings },
+    diagnosis: { expr: diagnosis(s, by), unit: 'short', empty: 'n/a', mappings: diagnosisMappings },
     utilisation: {
       expr: s.utilisation(by),
       unit: 'percentunit',
@@ -87,32 +89,30 @@ export function headlines(s: Signals, by: string) {
   } satisfies Record<string, Value>;
 }
 
+export const FOLLOW_DIAGNOSIS = 'Follow the diagnosis. More threads help only if it says so.';
+
 /** Advice that fits the same value on either dashboard. */
 export const advice = {
   utilisation: {
     shows: 'Busy threads as a share of `max_threads`, or of the limit that `auto_size` has chosen, over 15 seconds, counting tasks that still run.',
     bad: `Above ${limits.saturatedUtilisation * 100}% for long: the next burst has no thread to go to.`,
-    action: 'Raise `max_threads` if tasks mostly wait on I/O. Add instances if they use the CPU.',
+    action: FOLLOW_DIAGNOSIS,
   },
   wait: {
     shows: 'How long the slowest 1% of tasks waited to start. With summaries, the worst instance and task.',
     bad: `Above ${limits.slowWaitSeconds} s, or above what callers will wait.`,
-    action:
-      'At high utilisation, raise `max_threads`. At low utilisation the pool queues before it grows: ' +
-      'raise `core_threads` or set `eager_growth`.',
+    action: FOLLOW_DIAGNOSIS,
   },
   lost: {
     shows:
       'Tasks that were refused, discarded, evicted, expired or handed back at shutdown, each counted once. ' +
       `Cancelled tasks count once they are over ${limits.cancelledShare * 100}% of those accepted, as when callers time out.`,
     bad: 'Anything above 0, unless the pool sheds load on purpose.',
-    action:
-      'For steady loss raise `max_threads`, and for bursts `queue_capacity`. To slow submitters down ' +
-      'instead, set `rejection_policy` to `block` or `caller_runs`.',
+    action: `${FOLLOW_DIAGNOSIS} To slow submitters down instead, set \`rejection_policy\` to \`block\` or \`caller_runs\`.`,
   },
   stuck: {
     shows: 'Tasks still running past `stuck_task_threshold`.',
     bad: 'Any. Each holds a thread that the pool cannot take back.',
-    action: 'The log and the status page name the file and line that submitted it. Give its blocking call a timeout.',
+    action: 'The log and the status page name the line that submitted it, and what it waits on. Give its blocking call a timeout.',
   },
 };

@@ -69,11 +69,11 @@ function describe<B extends Builder>(panel: B, about: About, height: number): B 
   return panel;
 }
 
-/** The value now, by an instant query so that a quiet pool shows no old one; or the time range's `peak`. */
-export function stat(about: About & Value & { peak?: boolean }) {
+/** The value now, by an instant query so that a quiet pool shows no old one. */
+export function stat(about: About & Value) {
   const panel = describe(new stats.PanelBuilder(), about, 3)
-    .withTarget(about.peak ? query(about.expr).range() : query(about.expr).instant())
-    .reduceOptions(new common.ReduceDataOptionsBuilder().calcs([about.peak ? 'max' : 'lastNotNull']))
+    .withTarget(query(about.expr).instant())
+    .reduceOptions(new common.ReduceDataOptionsBuilder().calcs(['lastNotNull']))
     .graphMode(common.BigValueGraphMode.None)
     .colorMode(common.BigValueColorMode.Value)
     .text(new common.VizTextDisplayOptionsBuilder().valueSize(28))
@@ -88,6 +88,8 @@ interface Chart extends About {
   height?: number;
   stacked?: boolean;
   whole?: boolean;
+  /** Fixed colours for some of the legends that a template gives. */
+  colors?: readonly (readonly [string, Color])[];
 }
 
 export function chart(about: Chart) {
@@ -111,6 +113,9 @@ export function chart(about: Chart) {
   // Without a soft maximum, Grafana scales a line of zeros to 100.
   panel.axisSoftMax(about.unit === 's' ? 0.001 : 1);
 
+  for (const [legend, fixedColor] of about.colors ?? []) {
+    panel.overrideByName(legend, [{ id: 'color', value: { mode: 'fixed', fixedColor } }]);
+  }
   about.lines.forEach(({ expr, legend, color, guide }, index) => {
     const style: dashboard.DynamicConfigValue[] = [];
     if (color) style.push({ id: 'color', value: { mode: 'fixed', fixedColor: color } });

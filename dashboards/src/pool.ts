@@ -1,8 +1,7 @@
 // One pool in detail. Counts add up over the chosen instances, and ages are the worst.
 
 import * as dashboard from '@grafana/grafana-foundation-sdk/dashboard';
-import { limits } from './limits.ts';
-import { advice, chosenInstances, headlines, multiVariable, ONLY_CREWPOOL, page, POOL_UID, variable } from './page.ts';
+import { advice, chosenInstances, FOLLOW_DIAGNOSIS, headlines, multiVariable, ONLY_CREWPOOL, page, POOL_UID, variable } from './page.ts';
 import { chart, DATASOURCE, heatmap, stat } from './panels.ts';
 import { anyOf, type Metric, perPool, type Timing } from './signals.ts';
 import { STATUS_HELP } from './status.ts';
@@ -19,21 +18,27 @@ const split = (labels: string, series: string) => `sum by (${labels}) (${series}
 
 const summary = [
   stat({
-    title: 'Status', width: 9, ...now.status,
+    title: 'Status', width: 12, ...now.status,
     shows: 'The most serious thing that holds for this pool now.',
     bad: STATUS_HELP,
     action: 'Confirm it in the panels below. The runbooks in the manual go through each case.',
   }),
-  stat({ title: 'Utilisation', width: 3, ...now.utilisation, ...advice.utilisation }),
   stat({
-    title: 'Throughput', width: 3, ...now.throughput,
+    title: 'Diagnosis', width: 12, ...now.diagnosis,
+    shows: "The pool's own verdict on what holds its tasks up, from the last 10 seconds on the worst instance.",
+    bad: 'Anything but healthy.',
+    action: 'The status page and the log line `pool is slow` give the evidence, and the task and source line most to blame.',
+  }),
+  stat({ title: 'Utilisation', width: 4, ...now.utilisation, ...advice.utilisation }),
+  stat({
+    title: 'Throughput', width: 5, ...now.throughput,
     shows: 'Tasks that workers finish each second, failed ones included.',
     bad: '0 while tasks are queued.',
     action: 'Look at "Oldest queued and longest running", and check that the pool is not paused.',
   }),
-  stat({ title: 'p99 wait', width: 3, ...now.wait, ...advice.wait }),
-  stat({ title: 'Work lost', width: 3, ...now.lost, ...advice.lost }),
-  stat({ title: 'Stuck tasks', width: 3, ...now.stuck, ...advice.stuck }),
+  stat({ title: 'p99 wait', width: 5, ...now.wait, ...advice.wait }),
+  stat({ title: 'Work lost', width: 5, ...now.lost, ...advice.lost }),
+  stat({ title: 'Stuck tasks', width: 5, ...now.stuck, ...advice.stuck }),
 ];
 
 const capacity = [
@@ -42,7 +47,7 @@ const capacity = [
     shows: 'Threads running a task and threads alive, against the settings. The peak catches bursts between scrapes. ' +
       'Spare threads stand in for workers that wait on the pool, and may take both past max. With `auto_size`, max is the limit that it has chosen.',
     bad: 'Active at max, or alive held at core while tasks queue.',
-    action: 'At max, raise `max_threads`. Held at core, raise `core_threads` or set `eager_growth`.',
+    action: 'At max, follow the diagnosis. Held at core, raise `core_threads` or set `eager_growth`.',
     lines: [
       { legend: 'active', expr: total('executor_active_threads'), color: 'green' },
       { legend: 'alive', expr: total('executor_pool_size_threads'), color: 'blue' },
@@ -56,7 +61,7 @@ const capacity = [
     title: 'Queue', width: 8, unit: 'short', whole: true,
     shows: 'Tasks queued, the recent peak, and submitters waiting for room. An unbounded queue has no capacity line.',
     bad: 'Depth that stays at capacity, or climbs without end.',
-    action: 'If only the peak reaches capacity, raise `queue_capacity`. If depth does, add threads: a longer queue only adds wait.',
+    action: 'If only the peak reaches capacity, raise `queue_capacity`. If depth does, follow the diagnosis: a longer queue only adds wait.',
     lines: [
       { legend: 'depth', expr: total('executor_queued_tasks'), color: 'blue' },
       { legend: 'blocked submitters', expr: total('executor_blocked_submitters'), color: 'orange' },
@@ -68,7 +73,7 @@ const capacity = [
     title: 'Accepted and completed', width: 8, unit: 'ops',
     shows: 'Tasks going in and coming out.',
     bad: 'Accepted above completed for long: the difference is queued or dropped.',
-    action: 'Compare threads needed with threads allowed, under Sizing.',
+    action: FOLLOW_DIAGNOSIS,
     lines: [
       { legend: 'accepted', expr: `sum(${s.accepted})`, color: 'blue' },
       { legend: 'completed', expr: `sum(${s.completed})`, color: 'green' },
@@ -79,7 +84,7 @@ const capacity = [
 const outcomes = [
   chart({
     title: 'Work lost, by cause', width: 8, unit: 'ops', stacked: true, ...advice.lost,
-    action: `${advice.lost.action} For \`key_limit\` raise \`max_queued_per_key\`; for \`expired\` add threads or raise \`start_deadline\`.`,
+    action: `${advice.lost.action} For \`key_limit\` raise \`max_queued_per_key\`; for \`expired\` you can also raise \`start_deadline\`.`,
     lines: [
       { legend: 'refused: {{reason}}', expr: split('reason', s.turnedAway('policy="abort"')), color: 'red' },
       { legend: 'discarded: {{reason}}', expr: split('reason', s.turnedAway('policy="discard"')), color: 'orange' },
@@ -94,7 +99,7 @@ const outcomes = [
       'Submissions that met a full pool and were not lost: they ran on the submitter, waited for room, ' +
       'took the place of an older task, or went to your own handler.',
     bad: 'Any steady rate. Under `caller_runs` and `block`, the delay lands on request threads.',
-    action: 'Raise `max_threads`, or `queue_capacity` if it comes in short bursts.',
+    action: FOLLOW_DIAGNOSIS,
     lines: (['caller_runs', 'block', 'discard_oldest', 'custom'] as const).map((policy, index) => ({
       legend: policy,
       expr: `sum(${s.rejected(`policy="${policy}"`)})`,
@@ -201,6 +206,54 @@ const backlog = [
   }),
 ];
 
+const ACTIVITIES = [
+  ['computing', 'green'], ['waiting_for_cpu', 'red'], ['waiting_on_lock', 'orange'],
+  ['waiting_on_io', 'blue'], ['sleeping', 'purple'], ['unknown', 'text'],
+] as const;
+
+const time = [
+  chart({
+    title: 'Threads by activity', width: 8, unit: 'short', stacked: true, empty: 'No task ran',
+    shows: 'What the threads that have a task are doing, sampled and averaged over 10 seconds.',
+    bad: 'Much waiting for a CPU or on a lock. More threads only add to either.',
+    action: 'See which task it is in the next panel.',
+    colors: ACTIVITIES,
+    lines: [{ legend: '{{activity}}', expr: split('activity', s.get('executor_activity_threads')) }],
+  }),
+  chart({
+    title: 'Threads by task and activity', width: 8, unit: 'short', stacked: true, empty: 'No task ran',
+    shows: 'The same for each task name.',
+    bad: 'One name that holds most of the threads, or that has begun to wait.',
+    action: 'The status page gives its source line, and the peer, file or lock that it waits on.',
+    lines: [{ legend: '{{task}}: {{activity}}', expr: split('task, activity', tasks.get('executor_task_activity_threads')) }],
+  }),
+  chart({
+    title: 'Instances by diagnosis', width: 8, unit: 'short', whole: true, stacked: true,
+    shows: 'How many instances gave each verdict.',
+    bad: 'One instance that differs from the rest, or a cause that began with a release.',
+    action: 'The runbooks in the manual go through each cause.',
+    colors: [['healthy', 'green']],
+    lines: [{ legend: '{{cause}}', expr: split('cause', s.get('executor_diagnosis')) }],
+  }),
+  chart({
+    title: 'Cores', width: 12, unit: 'short',
+    shows: 'The cores that this pool computes on, and those that its processes may use: their CPUs, or a lower cgroup quota.',
+    bad: 'Computing near the limit while tasks queue. If it is far below and threads wait for a CPU, a neighbour has the cores.',
+    action: 'Add cores or instances, or compute less.',
+    lines: [
+      { legend: 'computing', expr: `sum(${s.get('executor_activity_threads', 'activity="computing"')})`, color: 'green' },
+      { legend: 'allowed', expr: size('executor_cpu_cores'), color: 'red', guide: true },
+    ],
+  }),
+  chart({
+    title: 'CPU throttling', width: 12, unit: 'percentunit',
+    shows: "The share of the cgroup's periods in which its CPU quota ran out, on the worst instance.",
+    bad: 'More than a few percent: every thread of the process stops until the period ends.',
+    action: "Raise the container's CPU limit.",
+    lines: [{ legend: 'throttled', expr: `max(${s.get('executor_cpu_throttled_ratio')})`, color: 'red' }],
+  }),
+];
+
 const LIMIT_REASONS = ['configured', 'throughput', 'cpu_bound', 'contended', 'slowdown', 'stalled', 'burst', 'quiet'];
 /** What each value of the Growth panel means. */
 const GROWTH = ['queue first', 'eager', ...LIMIT_REASONS.map((reason) => `auto: ${reason}`)];
@@ -210,12 +263,11 @@ const autoGrowth = (reason: string) =>
 const setting = { width: 6, unit: 'short' } as const;
 const sizing = [
   stat({
-    ...setting, title: 'Suggested max_threads', empty: 'none', peak: true,
-    expr: `ceil(max(${s.threadsNeeded} unless ${s.belowMax}) / ${limits.targetUtilisation}) > 0`,
-    shows: `What would run the busiest instance at ${limits.targetUtilisation * 100}% under the highest load in this time range. ` +
-      'There is none for an idle pool, or while `auto_size` stays below `max_threads`.',
-    bad: 'Above the current `max_threads`.',
-    action: 'Set `max_threads` to it if tasks wait on I/O and what they call can take more. Otherwise add instances.',
+    ...setting, title: 'Suggested max_threads', empty: 'no more needed',
+    expr: `max${s.suggestedMaxThreads}`,
+    shows: 'What would keep up on the busiest instance. It shows only while the diagnosis is that more threads would help.',
+    bad: 'Any number.',
+    action: 'Set `max_threads` to it, if what the tasks call can take more.',
   }),
   stat({
     ...setting, title: 'Current max_threads', empty: 'terminated', expr: `min${s.maxThreads}`,
@@ -237,18 +289,15 @@ const sizing = [
     ...setting, title: 'Queue fill', ...now.queueFill,
     shows: 'Depth as a share of `queue_capacity` on the fullest instance; n/a for an unbounded or zero-length queue.',
     bad: 'Near 100% with threads at max: the rejection policy is next.',
-    action: 'Raise `max_threads`, or `queue_capacity` if the load comes in bursts.',
+    action: FOLLOW_DIAGNOSIS,
   }),
   chart({
-    title: 'Threads needed and allowed', width: 12, unit: 'short',
-    shows:
-      "Little's law: tasks offered per second, rejected ones included, times their mean run time. " +
-      'Under `block` and `caller_runs` submitters are held back, so the true need is higher. ' +
-      'Allowed is `max_threads`, or the limit that `auto_size` has chosen.',
-    bad: 'Needed above allowed. No queue is long enough to make up for that.',
+    title: 'Threads suggested and allowed', width: 12, unit: 'short',
+    shows: 'Busy threads, `max_threads` or the limit that `auto_size` has chosen, and what the diagnosis suggested at the times when more would have helped.',
+    bad: 'Any suggestion. No queue is long enough to make up for too few threads.',
     action: 'Raise `max_threads` to the suggestion, add instances, or make tasks quicker.',
     lines: [
-      { legend: 'needed', expr: `sum${s.threadsNeeded}`, color: 'orange' },
+      { legend: 'suggested', expr: `sum(${s.suggestedMaxThreads} or ${s.limit}) and count${s.suggestedMaxThreads}`, color: 'orange' },
       { legend: 'busy', expr: total('executor_busy_threads'), color: 'green' },
       { legend: 'allowed', expr: `sum${s.limit}`, color: 'red', guide: true },
     ],
@@ -315,7 +364,7 @@ export const pool = page(POOL_UID, 'crewpool / Pool', 'One pool in detail, with 
   .annotation(annotation('Reload failed', 'red', s.get('executor_config_reloads_total', 'result="failure"')));
 
 [...summary, ...capacity, ...outcomes].forEach((panel) => pool.withPanel(panel));
-for (const [title, panels] of Object.entries({ Sizing: sizing, Latency: timings, Backlog: backlog, Lifecycle: lifecycle })) {
+for (const [title, panels] of Object.entries({ 'Where the time goes': time, Sizing: sizing, Latency: timings, Backlog: backlog, Lifecycle: lifecycle })) {
   pool.withRow(new dashboard.RowBuilder(title));
   panels.forEach((panel) => pool.withPanel(panel));
 }

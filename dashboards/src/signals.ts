@@ -149,17 +149,14 @@ export class Signals {
     return `max ${result} (${histogram} or (${summary} and ignoring (quantile) ${this.rate(`${timing}_count`)} > 0))`;
   }
 
-  /**
-   * Little's law: tasks offered per second times their mean run time. Run times are known only
-   * for finished tasks, so the threads that are busy now are a floor.
-   */
-  get threadsNeeded(): string {
-    const notAccepted = this.rejected('policy!~"block|discard_oldest"', 'reason=~"saturated|spawn_failed"');
-    const offered = `(${this.accepted} + ${perPool(notAccepted)})`;
-    const seconds = perPool(this.rate('executor_run_seconds_sum'));
-    const runs = perPool(this.rate('executor_run_seconds_count'));
-    const busy = this.get('executor_busy_threads');
-    return `(${offered} * ${seconds} / (${runs} > 0) > ${busy} or ${busy})`;
+  /** The series of the pool's verdict, if its `cause` matches. */
+  diagnosed(matcher: string): string {
+    return `(${this.get('executor_diagnosis', matcher)} == 1)`;
+  }
+
+  /** Absent unless more threads would help. */
+  get suggestedMaxThreads(): string {
+    return `(${this.get('executor_suggested_max_threads')} > 0)`;
   }
 
   /** Work in hand for each thread allowed. Unlike utilisation, it goes on rising past 1. */

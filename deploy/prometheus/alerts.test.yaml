@@ -10,6 +10,8 @@ tests:
       - &running { series: 'executor_state{name="mail", state="running"}', values: 1x30 }
       - { series: 'executor_state{name="mail", state="paused"}', values: 0x30 }
       - { series: 'executor_utilization_ratio{name="mail"}', values: 0.6x30 }
+      - { series: 'executor_diagnosis{name="mail", cause="healthy"}', values: 1x9 0x1 1x18 }
+      - { series: 'executor_diagnosis{name="mail", cause="too_few_threads"}', values: 0x9 1x1 0x18 }
       - { series: 'executor_queued_tasks{name="mail"}', values: 3x30 }
       - { series: 'executor_queue_oldest_seconds{name="mail"}', values: 0.2x30 }
       - { series: 'executor_longest_running_seconds{name="mail"}', values: 45x30 }
@@ -80,6 +82,39 @@ tests:
     promql_expr_test:
       - { expr: &firing 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 9m, exp_samples: [] }
       - { expr: *firing, eval_time: 11m, exp_samples: [{ labels: '{alertname="CrewpoolSaturated"}', value: 1 }] }
+
+  - name: a cause that lasts has an alert, and the alert on its symptom names it
+    interval: 1m
+    input_series:
+      - { series: 'executor_state{name="mail", job="shop", instance="a", state="running"}', values: 1x30 }
+      - { series: 'executor_utilization_ratio{name="mail", job="shop", instance="a"}', values: 1x30 }
+      - { series: 'executor_diagnosis{name="mail", job="shop", instance="a", cause="healthy"}', values: 0x5 1 0x23 }
+      - { series: 'executor_diagnosis{name="mail", job="shop", instance="a", cause="contended"}', values: 1x5 0 1x23 }
+      - { series: 'executor_diagnosis{name="mail", job="shop", instance="b", cause="healthy"}', values: 1x30 }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 9m, exp_samples: [] }
+      - expr: *firing
+        eval_time: 11m
+        exp_samples:
+          - { labels: '{alertname="CrewpoolHeldUp"}', value: 1 }
+          - { labels: '{alertname="CrewpoolSaturated"}', value: 1 }
+    alert_rule_test:
+      - alertname: CrewpoolHeldUp
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: { name: mail, job: shop, instance: a, cause: contended, severity: warning }
+            exp_annotations:
+              summary: A thread pool has found what holds its tasks up.
+              description: Pool mail on a has been contended for 10 minutes. Its status page and log give the evidence and the next step.
+              runbook: docs/runbooks.md#crewpoolheldup
+      - alertname: CrewpoolSaturated
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: { name: mail, job: shop, instance: a, severity: warning }
+            exp_annotations:
+              summary: A thread pool has no room to spare.
+              description: Pool mail on a has been busy or full for 10 minutes. Its diagnosis is contended.
+              runbook: docs/runbooks.md#crewpoolsaturated
 
   - name: submitters keep finding the pool full
     interval: 1m

@@ -2,6 +2,16 @@
 groups:
   - name: crewpool
     rules:
+      - alert: CrewpoolHeldUp
+        expr: avg_over_time(executor_diagnosis{cause!~"healthy|stuck|spawn_failing|paused"}[5m]) > 0.5
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: A thread pool has found what holds its tasks up.
+          description: Pool {{ $labels.name }} on {{ $labels.instance }} has been {{ $labels.cause }} for 10 minutes.
+            Its status page and log give the evidence and the next step.
+          runbook: docs/runbooks.md#crewpoolheldup
       - alert: CrewpoolSaturated
         expr: ((avg_over_time(executor_utilization_ratio[5m]) > 0.9 or sum without (policy, reason, cause, result,
           state, task) (rate(executor_rejected_tasks_total{reason="saturated"}[5m])) > 0.05 *
@@ -12,8 +22,9 @@ groups:
           severity: warning
         annotations:
           summary: A thread pool has no room to spare.
-          description: Pool {{ $labels.name }} on {{ $labels.instance }} has been busy or full for 10 minutes. Add
-            instances, or raise max_threads if the pool has reached it.
+          description: Pool {{ $labels.name }} on {{ $labels.instance }} has been busy or full for 10 minutes.{{ with
+            printf "executor_diagnosis{name=%q, job=%q, instance=%q} == 1" $labels.name $labels.job
+            $labels.instance | query }} Its diagnosis is {{ . | first | label "cause" }}.{{ end }}
           runbook: docs/runbooks.md#crewpoolsaturated
       - alert: CrewpoolWorkLost
         expr: (sum without (policy, reason, cause, result, state, task)
@@ -24,7 +35,9 @@ groups:
         annotations:
           summary: A thread pool is losing tasks.
           description: Pool {{ $labels.name }} on {{ $labels.instance }} lost {{ printf "%.3g" $value }} tasks a second
-            over the last 5 minutes.
+            over the last 5 minutes.{{ with printf "executor_diagnosis{name=%q, job=%q, instance=%q} == 1"
+            $labels.name $labels.job $labels.instance | query }} Its diagnosis is {{ . | first | label "cause"
+            }}.{{ end }}
           runbook: docs/runbooks.md#crewpoolworklost
       - alert: CrewpoolCallersGiveUp
         expr: ((sum without (policy, reason, cause, result, state, task)
@@ -38,7 +51,9 @@ groups:
         annotations:
           summary: Callers cancel many of their tasks.
           description: Pool {{ $labels.name }} on {{ $labels.instance }} has {{ printf "%.3g" $value }} tasks a second
-            cancelled. Callers probably time out.
+            cancelled. Callers probably time out.{{ with printf "executor_diagnosis{name=%q, job=%q,
+            instance=%q} == 1" $labels.name $labels.job $labels.instance | query }} Its diagnosis is {{ . |
+            first | label "cause" }}.{{ end }}
           runbook: docs/runbooks.md#crewpoolcallersgiveup
       - alert: CrewpoolSlowQueue
         expr: ((max without (task, quantile) (histogram_quantile(0.99, sum without (task)
@@ -52,7 +67,9 @@ groups:
         annotations:
           summary: Tasks wait too long to start.
           description: Pool {{ $labels.name }} on {{ $labels.instance }} keeps tasks waiting for {{ humanizeDuration
-            $value }}, against a limit of 1s.
+            $value }}, against a limit of 1s.{{ with printf "executor_diagnosis{name=%q, job=%q, instance=%q}
+            == 1" $labels.name $labels.job $labels.instance | query }} Its diagnosis is {{ . | first | label
+            "cause" }}.{{ end }}
           runbook: docs/runbooks.md#crewpoolslowqueue
       - alert: CrewpoolStalled
         expr: ((executor_queue_oldest_seconds > 30 or (executor_longest_running_seconds > 30 and
@@ -66,7 +83,9 @@ groups:
         annotations:
           summary: A thread pool has work waiting and finishes none.
           description: Pool {{ $labels.name }} on {{ $labels.instance }} has finished nothing for 3 minutes. Its status
-            page shows what holds the threads.
+            page shows what holds the threads.{{ with printf "executor_diagnosis{name=%q, job=%q, instance=%q}
+            == 1" $labels.name $labels.job $labels.instance | query }} Its diagnosis is {{ . | first | label
+            "cause" }}.{{ end }}
           runbook: docs/runbooks.md#crewpoolstalled
       - alert: CrewpoolStuckTask
         expr: executor_stuck_tasks > 0
@@ -76,7 +95,7 @@ groups:
         annotations:
           summary: A task has run past stuck_task_threshold.
           description: "Pool {{ $labels.name }} on {{ $labels.instance }} has stuck tasks: {{ $value }}. The log names
-            the line that submitted each."
+            the line that submitted each, and what it waits on."
           runbook: docs/runbooks.md#crewpoolstucktask
       - alert: CrewpoolTasksFailing
         expr: sum without (policy, reason, cause, result, state, task) (rate(executor_failed_tasks_total[5m])) /

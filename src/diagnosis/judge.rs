@@ -1,9 +1,10 @@
 //! Turns a pool's periods into a verdict that does not flap.
 
+use super::case::Case;
 use super::facts::Facts;
 use super::period::{Period, Present};
 use super::pressure::{FOR_KEY, FOR_THREAD, Streak};
-use super::rules::{Case, diagnose};
+use super::rules::diagnose;
 use super::threads_needed::{Level, Levels};
 use crate::stats::{Cause, Diagnosis};
 use crate::task::TaskNames;

@@ -4,10 +4,12 @@
 //! and `period` add that up, `facts` describes the last ten periods, `rules` names a cause, and
 //! `judge` keeps the verdict steady.
 
+mod case;
 mod crowding;
 mod facts;
 mod interval;
 mod judge;
+mod long_tasks;
 mod observe;
 mod period;
 mod pressure;

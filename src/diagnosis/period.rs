@@ -55,6 +55,7 @@ pub(crate) struct Counts {
     pub expired: u64,
     /// Tasks that never ran for lack of room or time.
     pub lost: u64,
+    pub spawn_failures: u64,
     pub wait: Durations,
     pub run: Durations,
 }
@@ -67,6 +68,7 @@ impl Counts {
             found_key_full: self.found_key_full - earlier.found_key_full,
             expired: self.expired - earlier.expired,
             lost: self.lost - earlier.lost,
+            spawn_failures: self.spawn_failures - earlier.spawn_failures,
             wait: self.wait.since(&earlier.wait),
             run: self.run.since(&earlier.run),
         }
@@ -78,6 +80,7 @@ impl Counts {
         self.found_key_full += more.found_key_full;
         self.expired += more.expired;
         self.lost += more.lost;
+        self.spawn_failures += more.spawn_failures;
         self.wait.0.add(&more.wait.0);
         self.run.0.add(&more.run.0);
     }
@@ -94,7 +97,6 @@ pub(crate) struct Present {
     pub may_grow: bool,
     pub workers: usize,
     pub active: usize,
-    pub is_spawn_failing: bool,
     /// How long the running tasks have run.
     pub ages: Histogram,
     /// How many are past `stuck_task_threshold`, and the oldest of those, oldest first.

@@ -3,14 +3,18 @@
 //! At 90% load with random arrivals, a queue is there most of the time, and can last for hundreds
 //! of tasks. So a queue counts only if it turns work away, or stands in a way that chance does not explain.
 
+use std::ops::RangeInclusive;
+
 use super::period::{Counts, Period, QueueLength};
 
 /// How many periods a queue must stand.
 const STANDING_PERIODS: usize = 5;
 /// At 90% load, about one queue in 10,000 lasts for this many tasks.
 const UNLIKELY_RUN: u64 = 2_500;
-/// At 90% load, a queue is this long for a five-hundredth of the time, and seldom for seconds on end.
-const UNLIKELY_LENGTH: f64 = 60.0;
+/// At 90% load, a queue is this long for a five-hundredth to a forty-thousandth of the time.
+const LONG: RangeInclusive<f64> = 60.0..=100.0;
+/// In queued tasks for each that finished.
+const QUICK_GROWTH: f64 = 0.15;
 /// The share of the offered work that may be turned away without a verdict.
 const TOLERATED: f64 = 0.01;
 
@@ -91,9 +95,10 @@ impl Line {
             return false;
         }
         let standing = &window[window.len().saturating_sub(streak.periods)..];
-        let is_long = |period: &Period| {
-            (self.length)(period).area >= UNLIKELY_LENGTH * period.time.elapsed as f64
-        };
+        // Chance takes many tasks to build a queue up, so one that grew quickly counts sooner.
+        let long = (QUICK_GROWTH * streak.completed as f64).clamp(*LONG.start(), *LONG.end());
+        let is_long =
+            |period: &Period| (self.length)(period).area >= long * period.time.elapsed as f64;
         streak.completed >= UNLIKELY_RUN
             || standing.iter().rev().take(3).all(is_long)
             || self.is_steady(standing)

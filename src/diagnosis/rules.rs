@@ -1,15 +1,14 @@
 //! Names the cause. Each rule is a function, and the first in `RULES` that applies decides.
 
-use std::time::Duration;
-
-use super::crowding::{crowding, explain, would_sharing_help};
+use super::case::{Case, amount, percent, symptom};
+use super::crowding::explain;
 use super::facts::Facts;
+use super::long_tasks::long_tasks;
 use super::period::Present;
 use super::pressure::FOR_THREAD;
-use super::threads_needed::{Level, Levels, threads_needed};
+use super::threads_needed::{Level, threads_needed};
 use crate::stats::Activity::{self, Computing, WaitingForCpu, WaitingOnLock};
 use crate::stats::{Cause, Culprit, Diagnosis, Roughly, RunningTask};
-use crate::task::TaskNames;
 
 const RULES: &[fn(&Case<'_>) -> Option<Diagnosis>] = &[
     spawn_failing,
@@ -26,59 +25,9 @@ const RULES: &[fn(&Case<'_>) -> Option<Diagnosis>] = &[
     stuck,
 ];
 
-/// All that a rule may go by.
-pub(super) struct Case<'a> {
-    pub window: Facts<'a>,
-    /// The periods in which tasks waited for a thread, if that is more than chance.
-    pub queued: Option<Facts<'a>>,
-    /// The same for tasks that waited for their key.
-    pub queued_by_key: Option<Facts<'a>>,
-    pub present: &'a Present,
-    pub levels: &'a Levels,
-    pub names: &'a TaskNames,
-    /// The verdict so far.
-    pub current: &'a Diagnosis,
-}
-
-impl Case<'_> {
-    /// A threshold that is easier to meet for the cause that the pool has already, so it does not flap.
-    fn bar(&self, cause: Cause, to_enter: f64, to_stay: f64) -> f64 {
-        if self.current.cause == cause { to_stay } else { to_enter }
-    }
-
-    /// The share of the time in which the pool's workers had tasks.
-    fn utilization(&self, facts: &Facts<'_>) -> f64 {
-        facts.busy_threads() / self.present.workers.clamp(1, self.present.limit.max(1)) as f64
-    }
-}
-
 pub(super) fn diagnose(case: &Case<'_>) -> Diagnosis {
     let verdict = RULES.iter().find_map(|rule| rule(case)).unwrap_or_else(Diagnosis::healthy);
     explain(verdict, case.present, &case.window)
-}
-
-fn percent(share: f64) -> String {
-    format!("{:.0}%", 100.0 * share)
-}
-
-/// With a decimal only where it matters.
-fn amount(number: f64) -> String {
-    let digits = if number < 10.0 { 10.0 } else { 1.0 };
-    ((number * digits).round() / digits).to_string()
-}
-
-/// What the queue costs.
-fn symptom(facts: &Facts<'_>) -> String {
-    let (lost, waited) = (facts.counts.lost, facts.counts.wait.mean().unwrap_or_default());
-    if lost > 0 {
-        format!("{} tasks a second are lost", amount(facts.per_second(lost)))
-    } else if facts.counts.found_full > 0 {
-        format!("{} tasks a second find no room", amount(facts.per_second(facts.counts.found_full)))
-    } else if facts.time.completed > 0 {
-        format!("tasks queue for {}", Roughly(waited))
-    } else {
-        "tasks queue and none finishes".into()
-    }
 }
 
 fn culprit(task: &RunningTask) -> Culprit {
@@ -90,8 +39,9 @@ fn is_doing(task: &RunningTask, kind: Activity) -> bool {
 }
 
 fn spawn_failing(case: &Case<'_>) -> Option<Diagnosis> {
-    let Present { workers, max_threads, is_spawn_failing, .. } = *case.present;
-    let facts = case.queued.as_ref().filter(|_| is_spawn_failing)?;
+    let Present { workers, max_threads, .. } = *case.present;
+    let facts =
+        case.queued.as_ref().filter(|it| it.counts.spawn_failures > 0 && workers < max_threads)?;
     let evidence = format!(
         "{}, and the pool could start only {workers} of its {max_threads} threads",
         symptom(facts)
@@ -199,76 +149,6 @@ fn group_limit(case: &Case<'_>) -> Option<Diagnosis> {
     })
 }
 
-/// The tasks on both sides of some run time.
-struct Mix {
-    long_count: f64,
-    long_time: f64,
-    long: Duration,
-    short: Duration,
-}
-
-/// Looks for a fifth of the tasks or fewer that hold most of the time, and are far longer than the rest.
-fn find_mix(case: &Case<'_>, facts: &Facts<'_>) -> Option<Mix> {
-    let mut runs = facts.counts.run.0.clone();
-    runs.add(&case.present.ages);
-    let (count, nanos) = (runs.count() as f64, runs.nanos() as f64);
-    // Where threads wait for a CPU, a task that loses its time slice looks long too.
-    let stretch = facts.share(WaitingForCpu) / facts.share(Computing).max(0.02);
-    let shortest_long = 25e6 * stretch.min(20.0) * f64::from(facts.share(WaitingForCpu) > 0.2);
-    let (mut long_count, mut long_nanos) = (0.0, 0.0);
-    let mixes = runs.buckets.iter().rev().filter_map(|bucket| {
-        (long_count, long_nanos) =
-            (long_count + bucket.count as f64, long_nanos + bucket.nanos as f64);
-        let (long, short) = (long_nanos / long_count, (nanos - long_nanos) / (count - long_count));
-        let is_mix = long_count <= case.bar(Cause::LongTasks, 0.2, 0.3) * count
-            && long_nanos >= case.bar(Cause::LongTasks, 0.55, 0.4) * nanos
-            && long >= (case.bar(Cause::LongTasks, 15.0, 8.0) * short).max(shortest_long).max(5e6);
-        is_mix.then(|| Mix {
-            long_count: long_count / count,
-            long_time: long_nanos / nanos,
-            long: Duration::from_nanos(long as u64),
-            short: Duration::from_nanos(short as u64),
-        })
-    });
-    mixes.max_by(|a, b| (a.long_time - a.long_count).total_cmp(&(b.long_time - b.long_count)))
-}
-
-fn long_tasks(case: &Case<'_>) -> Option<Diagnosis> {
-    // Short tasks suffer behind long ones even if the queue empties in between.
-    let is_often =
-        FOR_THREAD.occupancy(case.window.periods) >= case.bar(Cause::LongTasks, 0.3, 0.1);
-    let span =
-        FOR_THREAD.span(case.window.periods).filter(|_| is_often || case.queued.is_some())?;
-    // The first period may have tasks from before all became slower.
-    let facts = Facts::of(span.get(1..).filter(|rest| !rest.is_empty())?);
-    let is_current = case.current.cause == Cause::LongTasks;
-    let mix =
-        find_mix(case, &facts).or_else(|| find_mix(case, &case.window).filter(|_| is_current))?;
-    let is_lasting = is_current || find_mix(case, &facts.last(5)).is_some();
-    let waited = facts.counts.wait.mean()?;
-    let is_felt = is_current || waited >= (5 * mix.short).max(Duration::from_millis(5));
-    // Where the long tasks have a group of their own, it is they that queue.
-    let are_apart = crowding(case.present)
-        .is_some_and(|group| group.mean_run.is_some_and(|mean| mean >= mix.long / 2));
-    (is_lasting && is_felt && !are_apart).then(|| {
-        let evidence = format!(
-            "{}% of the tasks take {} each and hold {} of the thread time, while the rest take {} and queue for {}",
-            amount((100.0 * mix.long_count).max(0.1)),
-            Roughly(mix.long),
-            percent(mix.long_time),
-            Roughly(mix.short),
-            Roughly(waited),
-        );
-        let advice = match would_sharing_help(case.present, &case.window) {
-            true => "separate them: set fair_sharing, or give the long tasks a pool of their own",
-            false => "separate them: give the long tasks a group or a pool of their own",
-        };
-        Diagnosis::new(Cause::LongTasks, evidence)
-            .blame(facts.culprit(None, case.names))
-            .advise(advice)
-    })
-}
-
 fn cpu_bound(case: &Case<'_>) -> Option<Diagnosis> {
     let facts = case.queued.as_ref().filter(|facts| !is_bursty(case, facts))?;
     let (cores, own) = (facts.cpu.cores, facts.threads(Computing));
@@ -369,6 +249,11 @@ fn unknown(case: &Case<'_>) -> Option<Diagnosis> {
 
 fn too_few_threads(case: &Case<'_>) -> Option<Diagnosis> {
     let facts = case.queued.as_ref().filter(|facts| !is_bursty(case, facts))?;
+    // Tasks that have just stopped finishing may be about to pass the stuck threshold.
+    let is_silent = facts.last(2).time.completed == 0;
+    if is_silent && facts.periods.len() < 9 && case.current.cause != Cause::TooFewThreads {
+        return None;
+    }
     let Present { workers, max_threads, .. } = *case.present;
     let doing = match facts.commonest_wait() {
         _ if facts.share(Computing) >= 0.5 => "compute, with cores to spare".into(),
@@ -377,7 +262,7 @@ fn too_few_threads(case: &Case<'_>) -> Option<Diagnosis> {
         }
         _ => "mostly sleep or wait on I/O".into(),
     };
-    let evidence = format!("{} while the workers ({workers}) {doing}", symptom(facts));
+    let evidence = format!("{} while the workers {doing}", symptom(facts));
 
     // A number that moves a little each second is harder to act on.
     let recent = facts.last(5);
@@ -396,7 +281,9 @@ fn too_few_threads(case: &Case<'_>) -> Option<Diagnosis> {
         (true, Some(_)) => format!("raise core_threads and max_threads to {needed}"),
     };
     let now = Level::of(&recent);
-    if let Some(before) = case.levels.not_followed(now) {
+    if facts.time.completed == 0 {
+        advice += ", but first check that what the tasks wait on has not hung";
+    } else if let Some(before) = case.levels.not_followed(now) {
         advice += &format!(
             ", but first check what the tasks call: {} busy threads finish {} tasks a second, and {} finished {}",
             amount(now.threads),

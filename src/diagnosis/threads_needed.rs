@@ -50,7 +50,10 @@ impl Levels {
 /// It is more than the pool has, and no more than would use up the cores.
 pub(super) fn threads_needed(facts: &Facts<'_>, present: &Present) -> usize {
     let (busy, have) = (facts.busy_threads(), present.workers.max(1) as f64);
-    let overload = facts.counts.offered as f64 / facts.time.completed.max(1) as f64;
+    let overload = match facts.time.completed {
+        0 => 1.0,
+        completed => facts.counts.offered as f64 / completed as f64,
+    };
     // Callers that wait for their results offer no more than is done, so only their queue shows them.
     let for_queue = if overload < 1.05 { (busy + facts.mean_queue()).min(2.0 * have) } else { 0.0 };
     let wanted = (busy * overload / TARGET_USE).max(for_queue).min(MAX_STEP * have);

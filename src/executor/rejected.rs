@@ -7,7 +7,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use crate::scheduler::{Refusal, RefusalCause, Scheduler, run_unstarted};
-use crate::stats::RejectReason;
+use crate::stats::{Cause, RejectReason};
 use crate::task::{Context, Job, JoinError, JoinErrorKind, Label, TaskInfo};
 
 /// The `TaskHandle` that a refused `submit` did not return.
@@ -189,9 +189,12 @@ impl fmt::Display for Rejected {
                 "is full, and auto_size found that more threads would not help",
                 "try later, or raise queue_capacity",
             ),
-            RejectReason::Saturated => {
-                ("is full", "try later, or raise max_threads or queue_capacity")
-            }
+            RejectReason::Saturated => match self.0.cause.diagnosed {
+                Cause::Healthy | Cause::TooFewThreads | Cause::Bursts | Cause::Unknown => {
+                    ("is full", "try later, or raise max_threads or queue_capacity")
+                }
+                _ => ("is full", "try later, and see its diagnosis: more threads are not the cure"),
+            },
             RejectReason::KeyLimit => {
                 ("has no more room for this key", "try later, or raise max_queued_per_key")
             }

@@ -18,10 +18,10 @@ use crate::stats::PoolState;
 use crate::time::now;
 
 const MILLI: u64 = 1_000_000;
-const MIN_PAUSE: u64 = 20 * MILLI;
+const MIN_PAUSE: u64 = 25 * MILLI;
 const MAX_PAUSE: u64 = 700 * MILLI;
 /// Each thread that is looked at, and each pool, adds this to the pause before the next round.
-const PAUSE_PER_READ: u64 = 2 * MILLI;
+const PAUSE_PER_READ: u64 = 3 * MILLI;
 /// How many threads a round looks at, if that gives each pool its least.
 const THREADS_PER_ROUND: usize = 32;
 const MIN_THREADS_PER_POOL: usize = 4;

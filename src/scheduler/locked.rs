@@ -16,7 +16,7 @@ use crate::config::PoolConfig;
 use crate::groups::GroupId;
 use crate::permits::{Permits, Place};
 use crate::sizing::Size;
-use crate::stats::{AppliedPolicy, Diagnosis, PoolState, RejectReason, Window};
+use crate::stats::{AppliedPolicy, Cause, Diagnosis, PoolState, RejectReason, Window};
 use crate::sync::MutexGuard;
 use crate::sync::thread::JoinHandle;
 use crate::task::{GroupIndex, Job, JoinErrorKind, TaskId};
@@ -275,6 +275,7 @@ impl State {
         let cause = RefusalCause {
             reason,
             is_paused: self.lifecycle == PoolState::Paused,
+            diagnosed: self.diagnosis.as_ref().map_or(Cause::Healthy, |it| it.cause),
             threads: self.slots.counts().workers,
             max_threads: self.config.max_threads,
             is_below_max: self.limit() < self.config.max_threads,

@@ -97,6 +97,7 @@ fn counts(pool: &Locked<'_>, timings: Timings) -> Counts {
         found_key_full: rejected.because(RejectReason::KeyLimit),
         expired: dropped.expired,
         lost: turned_away + dropped.evicted + dropped.expired,
+        spawn_failures: pool.state.counters.spawn_failures,
         wait: Durations(timings.wait),
         run: Durations(timings.run),
     }
@@ -118,7 +119,6 @@ pub(crate) fn present(scheduler: &Scheduler) -> Present {
         max_threads: state.config.max_threads,
         workers: state.slots.counts().workers,
         active: state.slots.counts().active,
-        is_spawn_failing: state.is_spawn_failing,
         ages,
         stuck: stuck.len(),
         oldest_stuck: oldest.map(|(slot, task)| describe(scheduler, &pool, slot, task)).collect(),

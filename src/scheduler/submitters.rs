@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use crate::config::QueueCapacity;
 use crate::groups::GroupId;
 use crate::permits::Place;
-use crate::stats::RejectReason;
+use crate::stats::{Cause, RejectReason};
 use crate::task::{Job, Key, TaskId};
 use crate::wait::Handoff;
 
@@ -30,6 +30,7 @@ pub(crate) struct Refusal {
 pub(crate) struct RefusalCause {
     pub reason: RejectReason,
     pub is_paused: bool,
+    pub diagnosed: Cause,
     pub threads: usize,
     pub max_threads: usize,
     /// `auto_size` holds the limit below `max_threads`.

@@ -171,7 +171,7 @@ impl Diagnosis {
 impl fmt::Display for Diagnosis {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}", self.cause, self.evidence)?;
-        self.culprit.iter().try_for_each(|culprit| write!(f, " (above all {culprit})"))?;
+        self.culprit.iter().try_for_each(|culprit| write!(f, " (most to blame: {culprit})"))?;
         self.advice.iter().try_for_each(|advice| write!(f, "; {advice}"))
     }
 }

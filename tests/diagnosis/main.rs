@@ -1,8 +1,11 @@
 //! What a pool says about real threads.
 
-#![cfg(target_os = "linux")]
+#![cfg(all(target_os = "linux", feature = "prometheus"))]
 
+#[path = "../support/scrape.rs"]
+mod scrape;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod split;
 mod waits;

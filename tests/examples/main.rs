@@ -9,3 +9,4 @@ mod axum_service;
 mod hash_tree;
 mod mail_service;
 mod service;
+mod slow_pools;

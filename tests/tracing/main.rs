@@ -14,3 +14,4 @@ mod logs;
 #[cfg(feature = "opentelemetry")]
 mod otlp;
 mod spans;
+mod verdicts;

@@ -181,8 +181,14 @@ fn a_group_that_has_the_queue_is_named_and_not_told_to_separate_again() {
 
 #[test]
 fn tasks_that_never_end_are_stuck() {
-    let load = |threads, mean| Load { long: (1.0, 1e6), ..Load::sleeping(threads, mean, 0.5) };
-    names(Stuck, load, |_, _| {});
+    for capacity in [0, 1024] {
+        let load = |threads, mean| Load {
+            long: (1.0, 1e6),
+            capacity,
+            ..Load::sleeping(threads, mean, 0.5)
+        };
+        names(Stuck, load, |_, _| {});
+    }
 }
 
 #[test]

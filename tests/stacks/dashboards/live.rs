@@ -7,7 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 use crewpool_stacks::Stack;
 use serde_json::Value;
 
-use crate::expected::{ALERTS, BLANKS, HEADLINES, READINGS, STATUSES, about};
+use crate::expected::{ALERTS, BLANKS, DIAGNOSES, HEADLINES, READINGS, STATUSES, about};
 use crate::files::{alert_rules, dashboards, items, panels, string, yaml};
 use crate::prometheus::{Prometheus, Series, Target};
 use crate::workload::{self, Instance, SLOWER};
@@ -126,7 +126,10 @@ impl<'a> Reader<'a> {
             self.expect_headline(name, pool, range);
         }
         for (pool, status) in STATUSES {
-            self.expect_headline("Status", pool, &values_shown_as(status));
+            self.expect_headline("Status", pool, &values_shown_as("Status", status));
+        }
+        for (pool, diagnosis) in DIAGNOSES {
+            self.expect_headline("Diagnosis", pool, &values_shown_as("Diagnosis", diagnosis));
         }
         for (title, legend, pool, range) in READINGS {
             if queries.iter().filter(|query| query.title == *title).all(applies) {
@@ -143,7 +146,8 @@ impl<'a> Reader<'a> {
             }
         }
         for (index, query) in queries.iter().enumerate() {
-            if applies(query) && !self.provoked.contains(&index) {
+            // That takes a cgroup with a quota, which a test cannot count on making.
+            if applies(query) && query.legend != "throttled" && !self.provoked.contains(&index) {
                 self.fault(&query.title, &query.legend, "any pool", "nothing provoked it");
             }
         }
@@ -151,10 +155,10 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// The values that the status panel turns into this text.
-fn values_shown_as(status: &str) -> RangeInclusive<f64> {
+/// The values that the panel turns into this text.
+fn values_shown_as(title: &str, status: &str) -> RangeInclusive<f64> {
     let [_, pool] = dashboards();
-    let panel = panels(&pool).find(|panel| panel["title"] == "Status").unwrap();
+    let panel = panels(&pool).find(|panel| panel["title"] == title).unwrap();
     let mut mappings = items(&panel["fieldConfig"]["defaults"]["mappings"]).iter();
     let mapping = mappings.find(|mapping| mapping["options"]["result"]["text"] == status);
     let range = &mapping.unwrap_or_else(|| panic!("no status reads {status:?}"))["options"];
@@ -255,7 +259,7 @@ fn the_autoscaler_adds_up_each_instances_load(prometheus: &Prometheus) {
 /// Returns once each instance has shown every condition of the workload.
 fn scrape(instances: &[Instance]) -> Prometheus {
     let targets =
-        instances.iter().map(|instance| Target::new("workload", instance.address, SECOND));
+        instances.iter().map(|instance| Target::new("workload", instance.address, 2 * SECOND));
     let prometheus = Prometheus::start(&Vec::from_iter(targets));
     prometheus.wait_for("a pool to stall on every instance", 120 * SECOND, |prometheus| {
         let stalled = prometheus.query(r#"executor_queue_oldest_seconds{name="hung"} > 31"#);
@@ -306,7 +310,8 @@ fn every_query_shows_what_the_workload_provoked() {
         faults
     });
 
-    let ranks: Vec<_> = STATUSES.iter().map(|(_, text)| *values_shown_as(text).start()).collect();
+    let ranks: Vec<_> =
+        STATUSES.iter().map(|(_, text)| *values_shown_as("Status", text).start()).collect();
     assert!(ranks.is_sorted_by(|worse, better| worse >= better), "{ranks:?}");
     no_query_gives_nan_or_a_constant(&prometheus, &queries, started);
     variables_list_the_workload(&prometheus, &addresses);

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use crewpool::{MetricsEndpoint, ThreadPoolExecutor};
+use crewpool::{Cause, MetricsEndpoint, ThreadPoolExecutor};
 
 use crate::files::{DASHBOARDS, list, metrics_in, text};
 
@@ -41,5 +41,17 @@ fn dashboards_alerts_and_the_manual_name_only_exported_metrics() {
     files.extend(list("deploy/kubernetes", "yaml"));
     for file in files {
         assert_eq!(unknown(&text(&file), &exported), [""; 0], "in {}", file.display());
+    }
+}
+
+#[test]
+fn the_dashboards_and_the_manual_know_every_cause() {
+    for cause in Cause::ALL {
+        for file in DASHBOARDS {
+            assert!(text(file).contains(&format!(r#"cause=\"{cause}\""#)), "{cause} in {file}");
+        }
+        for file in ["docs/diagnosis.md", "docs/runbooks.md"] {
+            assert!(text(file).contains(&format!("| `{cause}` |")), "{cause} in {file}");
+        }
     }
 }

@@ -12,6 +12,8 @@ use std::{env, fs, panic, thread};
 use crewpool::RejectionPolicy::{Block, CallerRuns, Discard, DiscardOldest};
 use crewpool::{ExecutorBuilder, Pools, Priority, ThreadPoolExecutor};
 use crewpool_stacks::Stack;
+use rustix::process::nice;
+use rustix::thread::{CpuSet, sched_getcpu, sched_setaffinity};
 use tempfile::TempDir;
 
 const KIND: &str = "DASHBOARD_TEST_INSTANCE";
@@ -55,8 +57,16 @@ impl Drop for Instance {
 pub fn run_if_this_is_an_instance() {
     let Ok(kind) = env::var(KIND) else { return };
     let address = Stack::named(kind.trim_end_matches(SLOWER)).unwrap().serve();
-    let _pools =
-        (healthy(&kind), overloaded(), slow(), broken(), paused(), closing(), self_sized());
+    let _pools = (
+        healthy(&kind),
+        overloaded(),
+        slow(),
+        held_up(),
+        broken(),
+        paused(),
+        closing(),
+        self_sized(),
+    );
     println!("{ANNOUNCEMENT}{address}");
     let _ = io::stdin().read_to_end(&mut Vec::new());
     // The test has gone without killing this process. An exit would wait for the pools to drain.
@@ -174,13 +184,45 @@ fn overloaded() {
     every(100, move || drop(keyed.task().key("alice").execute(work(500))));
 }
 
-fn slow() -> [ThreadPoolExecutor; 2] {
+fn slow() -> [ThreadPoolExecutor; 3] {
     let bursty = pool("bursty", 1, 100).build().unwrap();
     every(4000, move || (0..5).for_each(|_| bursty.execute(work(400)).unwrap()));
 
     let keyed = pool("one-key", 4, 1000).build().unwrap();
     (0..400).for_each(|_| keyed.task().key("alice").execute(work(1000)).unwrap());
-    [keyed, holding(pool("queue-first", 1, 1000).max_threads(8), 400, 1000)]
+    let capped = pool("one-group", 4, 1000).max_running_per_group(1).build().unwrap();
+    (0..400).for_each(|_| capped.task().group("acme").execute(work(1000)).unwrap());
+    [keyed, capped, holding(pool("queue-first", 1, 1000).max_threads(8), 400, 1000)]
+}
+
+/// Pools that more threads would not help.
+fn held_up() -> ThreadPoolExecutor {
+    static LOCK: Mutex<()> = Mutex::new(());
+    let locked = pool("locked", 8, 10).build().unwrap();
+    for _ in 0..4 {
+        let locked = locked.clone();
+        let task = || drop((LOCK.lock(), work(50)()));
+        every(1, move || locked.submit(task).unwrap().join().unwrap());
+    }
+
+    let mixed = pool("mixed", 2, 20).rejection_policy(Block).build().unwrap();
+    every(1, move || [500].into_iter().chain([2; 19]).for_each(|it| _ = mixed.execute(work(it))));
+
+    let overflowing = pool("overflowing", 2, 5).build().unwrap();
+    every(1000, move || (0..20).for_each(|_| _ = overflowing.execute(work(10))));
+
+    // Its threads share one CPU, and give way to all others, so that the other pools keep their pace.
+    // Their tasks never end, since so slow a thread must not take the lock that a scrape needs.
+    let builder = thread::spawn(|| {
+        let mut one = CpuSet::new();
+        one.set(sched_getcpu());
+        sched_setaffinity(None, &one).unwrap();
+        nice(19).unwrap();
+        pool("computing", 3, 10).stuck_task_threshold(None).build().unwrap()
+    });
+    let computing = builder.join().unwrap();
+    (0..10).for_each(|_| computing.execute(|| while !crewpool::is_cancelled() {}).unwrap());
+    computing
 }
 
 fn broken() -> ThreadPoolExecutor {
