@@ -194,7 +194,7 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         fault: "a thread that failed to start is not replaced",
         file: "scheduler/invariants.rs",
-        from: "eager_growth || [[state.has_lost_worker]]",
+        from: "grows_eagerly() || [[state.has_lost_worker]]",
         to: "false",
         caught_by: "a_task_whose_thread_failed_to_start_does_not_wait_behind_another",
     },
