@@ -41,6 +41,20 @@ pub fn execute(how: &str) {
     summary(&ratios);
 }
 
+pub fn auto_size() {
+    heading("`execute` with `auto_size`, producers into the peers' workers", "ns per task");
+    let ratios = shapes().iter().map(|&(producers, workers)| {
+        let builder = crewpool::ThreadPoolExecutor::builder("bench").auto_size(true);
+        let (pool, tally) = (builder.unbounded_queue().build().unwrap(), Tally::new());
+        let mut contestants = empty_tasks(producers, workers);
+        contestants[0] = contestant("crewpool", move || {
+            tally.burst(producers, tally.burst_size(), |id| pool.execute(tally.task(id)).unwrap())
+        });
+        race(&shape(producers, workers), contestants)
+    });
+    summary(&Vec::from_iter(ratios));
+}
+
 fn ours(producers: u64, workers: usize) -> Contestant<'static> {
     let (pool, tally) = (peers::crewpool(workers), Tally::new());
     contestant("crewpool", move || {

@@ -42,6 +42,7 @@ const SECTIONS: &[Section] = &[
     ("warn", Setup::Logging("warn"), |_| dispatch::execute("with a subscriber at WARN")),
     ("span-off", Setup::Logging("info,crewpool::task=off"), |_| spans::carried()),
     ("span-on", Setup::Logging("info"), |_| spans::one_per_task()),
+    ("auto-size", Setup::Plain, |_| dispatch::auto_size()),
     ("jdk", Setup::Plain, |_| dispatch::jdk()),
     ("handles", Setup::Plain, |_| results::handles()),
     ("round-trips", Setup::Plain, |_| results::round_trips()),
