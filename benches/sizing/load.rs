@@ -88,6 +88,7 @@ pub fn offer(pool: Pool, phases: &[&'static Phase], lengths: Lengths) -> Vec<Out
         }
         spans.push((from..until, stats, (from - began).div_duration_f64(LOOK_EVERY) as usize));
     }
+    thread::sleep(due.saturating_duration_since(Instant::now()));
     is_over.store(true, Relaxed);
     drop(report);
     let ran = Vec::from_iter(reports);

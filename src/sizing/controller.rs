@@ -57,6 +57,8 @@ pub(crate) struct Controller {
     window: Totals,
     last: Option<Measurement>,
     change: Option<Change>,
+    /// The base and the total limit from before the present stalls, if a base was known.
+    before_stall: Option<(f64, usize)>,
     limited_at: f64,
     /// The most tasks seen in progress, and since when.
     peak: (usize, f64),
@@ -76,6 +78,7 @@ impl Controller {
             window: totals,
             last: None,
             change: None,
+            before_stall: None,
             limited_at: first.at,
             peak: (0, first.at),
         }
@@ -136,13 +139,18 @@ impl Controller {
         match self.stalls.check(sample, run_time, descent.map(|(from, _)| from)) {
             Progress::Normal { hung } => self.limit.hung = hung,
             Progress::Blocked { hung } => self.make_room_beside(hung),
-            Progress::Stalled { hung, more } => {
+            Progress::Stalled { hung, more, is_first } => {
+                if is_first {
+                    self.before_stall = self.search.base().map(|base| (base, self.limit.total()));
+                }
                 self.limit.set_beside_hung(hung, more as f64);
                 (self.search, self.last, self.change) = (Search::new(None), None, None);
             }
             Progress::OnlyLong => {
-                self.limit.set_beside_hung(0, self.limit.total() as f64);
-                self.search = Search::new(run_time);
+                // If tasks were quick before, another pool may only have kept them from a lock.
+                let (base, total) = self.before_stall.take().unzip();
+                self.limit.set_beside_hung(0, total.unwrap_or(self.limit.total()) as f64);
+                self.search = Search::new(base.or(run_time));
             }
         }
     }
@@ -205,7 +213,12 @@ impl Controller {
             {
                 return self.make_room_beside(hung);
             }
+            let reason = self.limit.reason();
             self.search.judge(&mut self.limit, recent, &self.noise);
+            if self.limit.reason() == LimitReason::Slowdown && reason != LimitReason::Slowdown {
+                // The work has changed, and its noise with it.
+                self.noise = Noise::default();
+            }
         }
     }
 

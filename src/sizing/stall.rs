@@ -17,6 +17,7 @@ pub(super) enum Progress {
     Stalled {
         hung: usize,
         more: usize,
+        is_first: bool,
     },
     /// The first task to finish after a stall was one of the hung, so they are only long.
     OnlyLong,
@@ -78,7 +79,7 @@ impl Stalls {
             self.in_a_row += 1;
             let more = if is_computing { 1 } else { (sample.cores * doubling) as usize };
             let hung = self.count_all_as_hung(sample);
-            Progress::Stalled { hung, more: more.min(hung).max(1) }
+            Progress::Stalled { hung, more: more.min(hung).max(1), is_first: self.in_a_row == 1 }
         } else if !is_computing
             && shrank_from.is_some_and(is_overdue)
             && self.hung_before.is_none_or(|at| at < self.progress.0)

@@ -97,7 +97,7 @@ fn it_uses_at_most_three_times_the_best_size_with_or_without_cpu_times() {
     {
         let ((best, size), mut machine) = (best(work), auto(2));
         machine.hides_cpu = hides_cpu;
-        machine.run(WAITING, 2.0);
+        machine.run(if hides_cpu { WAITING } else { HEAVY_TAIL }, 2.0);
         machine.run(work, 1.5);
         let outcome = machine.run(work, 10.0);
         assert_share(&outcome, best, 0.9, work);
@@ -231,4 +231,13 @@ fn any_samples_give_a_limit_within_the_bounds() {
             sample.limit = decision.in_force;
         }
     }
+}
+
+/// Each keeps the other from the lock for long enough to look hung.
+#[test]
+fn two_pools_on_an_unfair_lock_do_not_grow_without_end() {
+    let mut machine = Machine::auto(1, BOUNDS, 2);
+    machine.run(UNFAIR_LOCK, 100.0);
+    let outcomes = machine.run_all(UNFAIR_LOCK, 100.0);
+    assert!(outcomes.iter().all(|it| it.mean_limit() <= 10.0), "{outcomes:?}");
 }
