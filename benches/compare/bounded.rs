@@ -1,12 +1,10 @@
 //! Pools and queues that fill.
 
 use std::hint::black_box;
-use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use crewpool::{BlockingQueue, ThreadPoolExecutor};
-use tokio::runtime::Runtime;
 use tokio::sync::Semaphore;
 
 use crate::dispatch;
@@ -95,66 +93,6 @@ pub fn blocking_queue() {
         ];
         race(&format!("capacity {capacity}, {producers} into {consumers}"), contestants);
         queue.close();
-    }
-}
-
-/// `clients` futures each offload one task after another.
-fn clients<F: Future<Output = ()> + Send + 'static>(
-    runtime: &Runtime,
-    tally: &'static Tally,
-    clients: u64,
-    offload: impl Fn(u64) -> F + Clone + Send + 'static,
-) -> f64 {
-    const TASKS: u64 = 40_000;
-    let client = |first| {
-        let offload = offload.clone();
-        runtime.spawn(async move {
-            for id in (first..TASKS).step_by(clients as usize) {
-                offload(id).await;
-            }
-        })
-    };
-    tally.time(TASKS, || {
-        let began = Instant::now();
-        (0..clients)
-            .map(client)
-            .collect::<Vec<_>>()
-            .into_iter()
-            .for_each(|client| runtime.block_on(client).unwrap());
-        began
-    })
-}
-
-pub fn admission() {
-    heading("Async admission, then awaiting the result, 2 workers", "ns per task");
-    for (capacity, count) in [(25, 200), (1024, 2_000)] {
-        let (pool, runtime, tally) = (
-            ThreadPoolExecutor::fixed("bench", 2, capacity).unwrap(),
-            peers::tokio(1, false),
-            Tally::new(),
-        );
-        let offload = move |id| {
-            let room = pool.submit_async(tally.task(id));
-            async move { room.await.unwrap().await.unwrap() }
-        };
-        let mut contestants =
-            vec![contestant("crewpool", move || clients(&runtime, tally, count, offload.clone()))];
-        for (name, sharded) in [("tokio semaphore", false), ("tokio semaphore (sharded)", true)] {
-            let (permits, runtime, tally) =
-                (Arc::new(Semaphore::new(capacity + 2)), peers::tokio(2, sharded), Tally::new());
-            let offload = move |id| {
-                let permit = permits.clone().acquire_owned();
-                async move {
-                    let permit = permit.await.unwrap();
-                    tokio::task::spawn_blocking(move || drop((tally.count(id), permit)))
-                        .await
-                        .unwrap();
-                }
-            };
-            contestants
-                .push(contestant(name, move || clients(&runtime, tally, count, offload.clone())));
-        }
-        race(&format!("queue of {capacity}, {count} clients"), contestants);
     }
 }
 

@@ -16,6 +16,7 @@ mod observing;
 mod options;
 mod peers;
 mod results;
+mod service;
 mod spans;
 mod table;
 
@@ -56,7 +57,8 @@ const SECTIONS: &[Section] = &[
     ("pinned", Setup::OneCore, |_| latency::beside_busy_threads("pinned to one core", 0)),
     ("default-queue", Setup::Plain, |_| bounded::default_queue()),
     ("block", Setup::Plain, |_| bounded::block()),
-    ("admission", Setup::Plain, |_| bounded::admission()),
+    ("run", Setup::Plain, |_| service::run()),
+    ("permits-and-state", Setup::Plain, |_| service::permits_and_state()),
     ("refusals", Setup::Plain, |_| bounded::refusals()),
     ("blocking-queue", Setup::Plain, |_| bounded::blocking_queue()),
     ("joiners", Setup::Plain, |_| keys::joiners()),

@@ -45,8 +45,12 @@ pub fn crewpool(threads: usize) -> ThreadPoolExecutor {
 }
 
 pub fn tokio(threads: usize, sharded: bool) -> Runtime {
+    tokio_with(&mut tokio::runtime::Builder::new_current_thread(), threads, sharded)
+}
+
+pub fn tokio_with(builder: &mut tokio::runtime::Builder, threads: usize, sharded: bool) -> Runtime {
     temp_env::with_var("TOKIO_UNSTABLE_SHARDED_BLOCKING_QUEUE", sharded.then_some("1"), || {
-        tokio::runtime::Builder::new_current_thread()
+        builder
             .max_blocking_threads(threads)
             .thread_keep_alive(Duration::from_secs(3600))
             .build()

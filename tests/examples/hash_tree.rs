@@ -24,7 +24,7 @@ fn add_endless_file(tree: &TempDir) {
 }
 
 fn start(tree: &TempDir) -> Service {
-    Service::start_with_only("hash_tree", &[tree.path().to_str().unwrap()])
+    Service::start_with_only(&crate::build("hash_tree"), &[tree.path().to_str().unwrap()])
 }
 
 /// Its exit code and lines, with the tree's own path left out.

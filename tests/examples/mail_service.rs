@@ -20,7 +20,7 @@ fn assert_drains_on(signal: Signal, mut service: Service) {
 
 #[test]
 fn the_built_in_pools_are_served_and_drain_on_ctrl_c() {
-    let mut service = Service::start("mail_service", &["--linger=0"]);
+    let mut service = Service::start(&crate::build("mail_service"), &["--linger=0"]);
     let client = service.client();
     assert_eq!(client.metric("executor_pool_core_threads", "mail"), 10.0);
     assert_eq!(client.metric("executor_pool_max_threads", "mail"), 200.0);
@@ -39,8 +39,10 @@ fn editing_the_file_under_load_changes_the_gauges_and_sigterm_loses_no_mail() {
         fs::write(&path, text).unwrap();
     };
     save(1);
-    let mut service =
-        Service::start("mail_service", &["--linger=0", "--config", path.to_str().unwrap()]);
+    let mut service = Service::start(
+        &crate::build("mail_service"),
+        &["--linger=0", "--config", path.to_str().unwrap()],
+    );
     let client = service.client();
     let mail = |metric| client.metric(metric, "mail");
     service.wait_for("backlog", |_| (mail("executor_queued_tasks") > 2.0).then_some(()));
@@ -59,7 +61,7 @@ fn editing_the_file_under_load_changes_the_gauges_and_sigterm_loses_no_mail() {
 
 #[test]
 fn a_bad_file_stops_the_service_with_its_reason() {
-    let mut service = Service::start("mail_service", &["--config", "absent.toml"]);
+    let mut service = Service::start(&crate::build("mail_service"), &["--config", "absent.toml"]);
     assert_eq!(service.exit_status().code(), Some(1));
     assert!(
         service.output().contains("error: absent.toml: cannot be read"),

@@ -1,7 +1,9 @@
 //! An example as a child process.
 
+#![allow(dead_code, reason = "each example's tests use a part of it")]
+
 use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
@@ -11,21 +13,6 @@ use ureq::http::Response;
 
 use crate::support::PATIENCE;
 
-/// Builds the example with this test's features, so after a full `cargo test` there is nothing to do.
-fn build(example: &str) -> PathBuf {
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--offline", "--message-format=json-render-diagnostics"]);
-    cargo.args(["--example", example, "--features=macros", "--target-dir"]);
-    cargo.arg(Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap());
-    cargo.args(cfg!(feature = "opentelemetry").then_some("--features=opentelemetry"));
-    let output = cargo.output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-
-    let mut messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter();
-    let executable = |message: serde_json::Value| message["executable"].as_str().map(PathBuf::from);
-    messages.find_map(|message| executable(message.unwrap())).unwrap()
-}
-
 /// Killed on drop.
 pub struct Service {
     process: Child,
@@ -33,14 +20,14 @@ pub struct Service {
 }
 
 impl Service {
-    pub fn start(example: &str, arguments: &[&str]) -> Self {
-        Self::start_with_only(example, &[&["--listen", "127.0.0.1:0"], arguments].concat())
+    pub fn start(program: &Path, arguments: &[&str]) -> Self {
+        Self::start_with_only(program, &[&["--listen", "127.0.0.1:0"], arguments].concat())
     }
 
-    pub fn start_with_only(example: &str, arguments: &[&str]) -> Self {
+    pub fn start_with_only(program: &Path, arguments: &[&str]) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let output = File::create(folder.path().join("output")).unwrap();
-        let process = Command::new(build(example))
+        let process = Command::new(program)
             .args(arguments)
             .env_clear()
             .stdin(Stdio::null())
@@ -107,12 +94,16 @@ impl Client {
         Self { root: self.root.replace("://", &format!("://{credentials}@")), ..self }
     }
 
+    pub fn address(&self) -> &str {
+        self.root.trim_start_matches("http://").trim_end_matches('/')
+    }
+
     pub fn get(&self, path: &str) -> Result<Response<String>, ureq::Error> {
         with_text(self.agent.get(format!("{}{path}", self.root)).call()?)
     }
 
-    pub fn post(&self, path: &str) -> Result<Response<String>, ureq::Error> {
-        with_text(self.agent.post(format!("{}{path}", self.root)).send_empty()?)
+    pub fn post(&self, path: &str, body: &[u8]) -> Result<Response<String>, ureq::Error> {
+        with_text(self.agent.post(format!("{}{path}", self.root)).send(body)?)
     }
 
     /// The sum of a metric's series for one pool.
