@@ -1,6 +1,7 @@
 //! The submitter's hold on a task.
 
 use std::fmt;
+use std::future::poll_fn;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
 use std::sync::Arc;
@@ -8,7 +9,7 @@ use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
 use super::rejected::Rejected;
-use super::submission::Submitted;
+use super::submission::{AwaitRoom, Submitted};
 use crate::scheduler::{Scheduler, report_failure, wait_for_task};
 use crate::task::{
     CANCELLED, JoinError, JoinErrorKind, NEVER_STARTS, Outcome, Promised, RESOLVED, TaskId,
@@ -86,6 +87,37 @@ impl<T> TaskHandle<T> {
     pub(super) fn accepted(mut self, id: Option<TaskId>) -> Self {
         (self.id, self.submit) = (id, Submit::Answered);
         self
+    }
+
+    /// Makes this the handle of a `run`, which is only ever awaited. A worker wakes that without a pause in its work.
+    #[inline]
+    pub(super) fn for_run(mut self) -> Self {
+        self.cancel_on_drop = true;
+        self.promise.latch().set_prompt();
+        self
+    }
+
+    /// Awaits `room` and then the result. The pool wakes it only for the second, or for a refusal.
+    pub(super) async fn after(self, mut room: AwaitRoom) -> Result<T, JoinError>
+    where
+        T: 'static,
+    {
+        let answer = poll_fn(|context| {
+            let answer = Pin::new(&mut room).poll(context);
+            if answer.is_pending() && self.poll_resolved(context, true).is_ready() {
+                // The answer has just come, or is about to.
+                context.waker().wake_by_ref();
+            }
+            answer
+        });
+        let answer = answer.await;
+        self.answered(answer).map_err(Rejected::into_join_error)?.await
+    }
+
+    fn poll_resolved(&self, context: &Context<'_>, is_in_pool: bool) -> Poll<()> {
+        let will_start = || is_in_pool && !self.is_finished() && self.scheduler.starts_tasks();
+        let holding = hold_clock_until_woken(context.waker(), will_start);
+        self.promise.latch().poll(RESOLVED, holding.as_ref().unwrap_or(context.waker()))
     }
 
     pub(super) fn resubmitted_to(mut self, scheduler: &Arc<Scheduler>) -> Self {
@@ -166,10 +198,7 @@ impl<T> Future for TaskHandle<T> {
     type Output = Result<T, JoinError>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let will_start =
-            || self.id.is_some() && !self.is_finished() && self.scheduler.starts_tasks();
-        let holding = hold_clock_until_woken(context.waker(), will_start);
-        ready!(self.promise.latch().poll(RESOLVED, holding.as_ref().unwrap_or(context.waker())));
+        ready!(self.poll_resolved(context, self.id.is_some()));
         Poll::Ready(self.take())
     }
 }

@@ -175,7 +175,7 @@ impl<M> Permit<M> {
     /// # Errors
     /// The task panicked or never ran. [`JoinError::kind`] says why.
     pub fn run<T, F>(
-        mut self,
+        self,
         task: F,
     ) -> impl Future<Output = Result<T, JoinError>> + Send + use<T, F, M>
     where
@@ -183,8 +183,7 @@ impl<M> Permit<M> {
         F: FnOnce() -> T + Send + 'static,
         M: ErrorMode<T>,
     {
-        self.options.cancel_on_drop = true;
-        self.submit(task)
+        self.submit(task).for_run()
     }
 }
 

@@ -97,6 +97,8 @@ impl Future for AwaitRoom {
         let reply = &self.blocked.as_ref().expect("polled after completion").reply;
         let holding = hold_clock_until_woken(context.waker(), || self.scheduler.starts_tasks());
         let admission = ready!(reply.poll(holding.as_ref().unwrap_or(context.waker()))).into();
+        // It may not have been woken, and the pool must not be left to drop its waker.
+        reply.latch.forget_future();
         self.blocked = None;
         Poll::Ready(conclude(&self.scheduler, admission, None))
     }

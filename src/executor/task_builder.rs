@@ -319,8 +319,8 @@ impl<M> TaskBuilder<'_, M> {
         F: FnOnce() -> T + Send + 'static,
         M: ErrorMode<T>,
     {
-        let submitted = self.cancel_on_drop().submit_async(task);
-        async move { submitted.await.map_err(Rejected::into_join_error)?.await }
+        let (work, handle) = self.with_handle(task);
+        handle.for_run().after(self.await_room(work))
     }
 
     batch_forms!(Self, <T> Fn() -> T, where [M: ErrorMode<T>], |this, order, call| {

@@ -323,6 +323,8 @@ impl Locked<'_> {
     ) -> Option<TaskId> {
         let Submitter { job, reason, reply, place, .. } = self.state.remove_submitter(ticket)?;
         self.state.counters.count_rejected(job.label, AppliedPolicy::Block, reason);
+        // `run` has nothing to do until its task has ended, which wakes it.
+        let awaits_result = job.work.promise().is_some_and(|promise| promise.latch().is_prompt());
         let id = match place {
             Some(place) => {
                 self.state.permits.add(place);
@@ -330,7 +332,10 @@ impl Locked<'_> {
             }
             None => accept(self, job),
         };
-        self.effects.wakeups.add(reply.fill(Ok(id)));
+        match awaits_result {
+            true => reply.fill_without_waking(Ok(id)),
+            false => self.effects.wakeups.add(reply.fill(Ok(id))),
+        }
         Some(id)
     }
 

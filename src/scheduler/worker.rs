@@ -116,20 +116,24 @@ impl<'a> Worker<'a> {
             state.finish(self.slot, ended);
             // Only now that the task is counted may its handle see the result. If the worker may be
             // about to go idle, the slow path does that, so that the joiner's next submit finds it idle.
+            let latch = promise.as_ref().map(|promise| promise.latch());
             let may_go_on = may_go_on
-                && promise.as_ref().is_none_or(|promise| {
-                    state.backlog.ready_levels() != 0 && !promise.latch().set_only(RESOLVED)
+                && latch.is_none_or(|latch| {
+                    latch.is_prompt()
+                        || (state.backlog.ready_levels() != 0 && !latch.set_only(RESOLVED))
                 });
             if may_go_on && let Some(next) = self.start_next_quickly(&mut state, ended) {
                 task = next;
+                drop(state);
+                if let Some(latch) = latch.filter(|latch| latch.is_prompt()) {
+                    latch.set(RESOLVED).wake();
+                }
                 continue;
             }
             sharing::settle(&mut state, self.slot, true, ended);
             state.slots.clear(self.slot);
             let mut pool = scheduler.lock_rest(state);
-            promise
-                .as_ref()
-                .inspect(|promise| pool.effects.wakeups.add(promise.latch().set(RESOLVED)));
+            latch.inspect(|latch| pool.effects.wakeups.add(latch.set(RESOLVED)));
             return pool;
         }
     }

@@ -25,6 +25,12 @@ impl<T> Handoff<T> {
         self.latch.set(FILLED)
     }
 
+    /// For a future that has no need of the value until something else wakes it.
+    pub fn fill_without_waking(&self, value: T) {
+        *self.value.lock() = Some(value);
+        self.latch.set_only(FILLED);
+    }
+
     pub fn is_filled(&self) -> bool {
         self.latch.is_set(FILLED)
     }

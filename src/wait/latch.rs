@@ -11,6 +11,8 @@ use crate::time::TimeLimit;
 
 /// Someone has waited, so setting a flag must look for waiters. The low bits are the owner's.
 const WATCHED: u8 = 1 << 7;
+/// The future's waker is taken not to block, so a thread that others count on may call it.
+const PROMPT: u8 = 1 << 6;
 
 #[derive(Default)]
 pub(crate) struct Latch {
@@ -30,22 +32,24 @@ struct Waiters {
 pub(crate) struct Wakeups {
     futures: SmallVec<[Waker; 1]>,
     threads: SmallVec<[Thread; 1]>,
+    may_block: bool,
 }
 
 impl Wakeups {
     pub fn add(&mut self, more: Self) {
         self.futures.extend(more.futures);
         self.threads.extend(more.threads);
+        self.may_block |= more.may_block;
     }
 
     pub fn add_thread(&mut self, thread: Thread) {
         self.threads.push(thread);
     }
 
-    /// A future's waker is user code. Unparking a thread is not.
+    /// A future's waker is user code, unless it is prompt. Unparking a thread is not.
     #[inline]
     pub fn runs_user_code(&self) -> bool {
-        !self.futures.is_empty()
+        self.may_block
     }
 
     pub fn wake(self) {
@@ -69,6 +73,16 @@ impl Latch {
         self.flags.load(Acquire) & flag != 0
     }
 
+    #[inline]
+    pub fn set_prompt(&self) {
+        self.set_only(PROMPT);
+    }
+
+    #[inline]
+    pub fn is_prompt(&self) -> bool {
+        self.is_set(PROMPT)
+    }
+
     /// Returns those to wake.
     pub fn set(&self, flag: u8) -> Wakeups {
         if self.set_only(flag) { self.take_waiters() } else { Wakeups::default() }
@@ -82,7 +96,8 @@ impl Latch {
 
     fn take_waiters(&self) -> Wakeups {
         let Waiters { future, threads } = std::mem::take(&mut *self.waiters.lock());
-        Wakeups { futures: future.into_iter().collect(), threads }
+        let may_block = future.is_some() && !self.is_prompt();
+        Wakeups { may_block, futures: future.into_iter().collect(), threads }
     }
 
     pub fn poll(&self, flag: u8, waker: &Waker) -> Poll<()> {

@@ -131,3 +131,19 @@ fn a_waiter_dropped_before_its_task_starts_never_runs() {
         assert_eq!((finish(&pool).completed, runs.count()), (1, 0));
     });
 }
+
+#[test]
+fn run_is_woken_for_its_result_whatever_becomes_of_its_task() {
+    check(|| {
+        let (pool, runs) = (blocking_pool(any_of(&[0, 1, 2])), Runs::default());
+        let run = || block_on(pool.task().start_deadline(TICK).run(runs.task())).is_ok();
+        let meddle = || match any_of(&[0, 1, 2]) {
+            0 => drop(pool.shutdown_now()),
+            1 => advance(TICK),
+            _ => {}
+        };
+        let ((first, second), ()) = race(|| race(run, || [run(), run()]), meddle);
+        finish(&pool);
+        assert_eq!(runs.count(), second.into_iter().chain([first]).map(u64::from).sum());
+    });
+}
