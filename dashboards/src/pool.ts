@@ -52,6 +52,7 @@ const capacity = [
       { legend: 'active', expr: total('executor_active_threads'), color: 'green' },
       { legend: 'alive', expr: total('executor_pool_size_threads'), color: 'blue' },
       { legend: 'spare', expr: total('executor_spare_threads'), color: 'purple' },
+      { legend: 'without state', expr: total('executor_without_state_threads'), color: 'orange' },
       { legend: 'peak active', expr: peak('executor_active_peak_threads'), color: 'green', guide: true },
       { legend: 'core', expr: size('executor_pool_core_threads'), color: 'text', guide: true },
       { legend: 'max', expr: `sum${s.limit}`, color: 'red', guide: true },
@@ -59,11 +60,12 @@ const capacity = [
   }),
   chart({
     title: 'Queue', width: 8, unit: 'short', whole: true,
-    shows: 'Tasks queued, the recent peak, and submitters waiting for room. An unbounded queue has no capacity line.',
+    shows: 'Tasks queued, the recent peak, places that permits hold, and submitters waiting for room. An unbounded queue has no capacity line.',
     bad: 'Depth that stays at capacity, or climbs without end.',
     action: 'If only the peak reaches capacity, raise `queue_capacity`. If depth does, follow the diagnosis: a longer queue only adds wait.',
     lines: [
       { legend: 'depth', expr: total('executor_queued_tasks'), color: 'blue' },
+      { legend: 'permits', expr: total('executor_held_permits'), color: 'purple' },
       { legend: 'blocked submitters', expr: total('executor_blocked_submitters'), color: 'orange' },
       { legend: 'peak', expr: peak('executor_queue_peak_tasks'), color: 'blue', guide: true },
       { legend: 'capacity', expr: `${size('executor_queue_capacity_tasks')} < +Inf`, color: 'red', guide: true },
@@ -304,12 +306,13 @@ const sizing = [
   }),
   chart({
     title: 'Thread starts', width: 12, unit: 'ops',
-    shows: 'Threads started, and threads that could not be.',
+    shows: 'Threads started, threads that could not be, and failed tries to make a worker\'s state.',
     bad: 'Any failure, or steady starts under steady load.',
-    action: 'For failures, check the limits on processes and memory. For churn, raise `keep_alive` or `core_threads`.',
+    action: 'For failures, check the limits on processes and memory, or for state the log. For churn, raise `keep_alive` or `core_threads`.',
     lines: [
       { legend: 'started', expr: `sum(${s.rate('executor_started_threads_total')})`, color: 'blue' },
       { legend: 'failed', expr: `sum(${s.rate('executor_spawn_failures_total')})`, color: 'red' },
+      { legend: 'state failed', expr: `sum(${s.rate('executor_worker_state_failures_total')})`, color: 'orange' },
     ],
   }),
 ];

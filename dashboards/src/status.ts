@@ -16,6 +16,7 @@ const STATUSES: Status[] = [
   { text: 'Stalled: find what holds the threads', color: 'red', when: (s) => s.stalled },
   { text: 'Paused and losing work: resume it', color: 'red', when: (s) => `${s.inState('paused')} and ${s.shed} > 0` },
   { text: 'Cannot start threads: check OS limits', color: 'red', when: (s) => s.spawnFailing },
+  { text: 'Workers lack state: see the log', color: 'red', when: (s) => `${s.highest('executor_without_state_threads')} > 0` },
   {
     text: 'Losing work',
     color: 'red',

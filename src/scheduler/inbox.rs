@@ -65,6 +65,8 @@ impl Signals {
 #[derive(Clone, Copy, Default)]
 pub(super) struct PushRules {
     pub limits: Limits,
+    /// The pool runs and can add no thread, so a permit's task is certain to be queued.
+    pub takes_reserved: bool,
     /// The pool's `start_deadline`.
     pub start_deadline: Option<Duration>,
     /// The policy and capacity of a pool that is running, has a queue and can add no thread.
@@ -150,6 +152,12 @@ impl Inbox {
         let near_peak = limits.idle_workers + (self.peak_queued + self.peak_queued / 65) as u64;
         self.unchecked_until = self.dequeued + limits.backlog.min(near_peak);
         true
+    }
+
+    /// Whether a permit's task can be pushed even past waiting submitters, who could not have its place.
+    #[inline]
+    pub fn takes_reserved(&self, deadline: Option<Deadline>) -> bool {
+        self.rules.takes_reserved && deadline.is_none()
     }
 
     /// Holds a place for a permit with no key or group, if one is certain to be free.

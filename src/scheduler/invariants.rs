@@ -199,7 +199,8 @@ fn open_fast_paths(pool: &mut Locked<'_>) {
         .then(|| (config.rejection_policy, config.queue_limit()));
     // The inbox knows only the real clock.
     let start_deadline = config.start_deadline.filter(|_| !state.is_driven);
-    let rules = PushRules { limits, when_full, start_deadline, timer_wakes_at };
+    let takes_reserved = is_at_max && !is_sharing && !state.is_driven;
+    let rules = PushRules { limits, takes_reserved, when_full, start_deadline, timer_wakes_at };
     pool.inbox.note_queued(state.backlog.queued(idle_workers));
     pool.inbox.permits = state.permits.total;
     pool.inbox.set_rules(rules, state.backlog.len(), pool.signals);

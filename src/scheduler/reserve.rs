@@ -41,7 +41,9 @@ pub(crate) fn reserve(scheduler: &Scheduler, mut stand_in: Job, may_wait: bool) 
             return (Reserved::Held(place), None);
         };
         let reserved = if may_wait && !pool.state.is_hopeless(reason) {
-            Reserved::Blocked(pool.state.submitters.add(stand_in, reason, Some(place)), place)
+            let blocked = pool.state.submitters.add(stand_in, reason, Some(place));
+            blocked.reply.latch.set_prompt();
+            Reserved::Blocked(blocked, place)
         } else {
             Reserved::Refused(pool.state.refuse(stand_in, AppliedPolicy::Abort, reason))
         };

@@ -74,7 +74,10 @@ pub(super) fn try_push_using<const PERMITS: usize>(
     let mut inbox = scheduler.lock_inbox();
     job.deadline = job.deadline.or_else(|| inbox.default_deadline());
     inbox.permits -= PERMITS;
-    if job.group != UNGROUPED || !inbox.is_open_to(job.key.is_some(), job.deadline, now, signals) {
+    let has_place = PERMITS > 0 && inbox.takes_reserved(job.deadline);
+    if job.group != UNGROUPED
+        || !(has_place || inbox.is_open_to(job.key.is_some(), job.deadline, now, signals))
+    {
         inbox.permits += PERMITS;
         drop(inbox);
         return Err(ManuallyDrop::into_inner(job));

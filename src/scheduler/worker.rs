@@ -12,10 +12,10 @@ use super::run::run;
 use super::shared::Scheduler;
 use super::sharing;
 use super::slots::{Role, SlotIndex};
-use super::streak::{BATCH, Streak};
+use super::streak::{BATCH, Streak, TASKS_PER_WAKE};
 use crate::task::{Job, RESOLVED, TaskId};
 use crate::time::{TimeLimit, nanos, now, timestamp};
-use crate::wait::{SpinFor, may_spin, spin_until};
+use crate::wait::{Latch, SpinFor, may_spin, spin_until};
 
 /// Two, because one may only be waking. Were the running worker to sleep for that one's sake, the
 /// two would swap places at every batch.
@@ -107,7 +107,8 @@ impl<'a> Worker<'a> {
             let promise = self.job.as_mut().and_then(|job| run(scheduler, job, task.id, task.at));
             Job::clear_after_run(&mut self.job);
             let ended = scheduler.timestamp();
-            self.in_batch += 1;
+            let latch = promise.as_ref().map(|promise| promise.latch());
+            self.in_batch += if latch.is_some_and(Latch::is_prompt) { TASKS_PER_WAKE } else { 1 };
             let may_go_on = self.in_batch < BATCH || self.end_batch(ended);
             if task.is_last {
                 self.streak.let_tasks_gather(ended);
@@ -116,7 +117,6 @@ impl<'a> Worker<'a> {
             state.finish(self.slot, ended);
             // Only now that the task is counted may its handle see the result. If the worker may be
             // about to go idle, the slow path does that, so that the joiner's next submit finds it idle.
-            let latch = promise.as_ref().map(|promise| promise.latch());
             let may_go_on = may_go_on
                 && latch.is_none_or(|latch| {
                     latch.is_prompt()

@@ -7,7 +7,7 @@ const SOURCE: &str = include_str!("../../examples/slow_pools.rs");
 #[test]
 #[cfg_attr(not(target_os = "linux"), ignore = "only Linux tells what threads do")]
 fn each_cause_is_named_with_the_line_that_provokes_it() {
-    let mut service = Service::start("slow_pools", &[]);
+    let mut service = Service::start(&crate::build("slow_pools"), &[]);
     let client = service.client();
     for (pool, cause, provoked_by, words) in [
         ("webhooks", "too_few_threads", "task(\"deliver\")", "raise max_threads to"),

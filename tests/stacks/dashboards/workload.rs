@@ -151,6 +151,13 @@ fn healthy(kind: &str) -> ThreadPoolExecutor {
         let _ = pools.reload();
     });
 
+    // Its worker tries once a second to make its state.
+    let db = pool("no-database", 1, 10)
+        .prestart(true)
+        .build_with_state(|| Err::<(), _>("down"))
+        .unwrap();
+    std::mem::forget(([(); 2].map(|()| db.try_reserve().unwrap()), db));
+
     // Its one worker joins a task, which a spare thread runs.
     let nested = pool("nested", 1, 10).max_threads(4).stuck_task_threshold(None).build().unwrap();
     let own = nested.clone();
