@@ -189,6 +189,8 @@ fn open_fast_paths(pool: &mut Locked<'_>) {
     if is_open {
         limits = admission::limits(counts.workers, idle_workers, state.limit(), config);
     }
+    // A permit's task can be pushed while the limits allow no other, and must wake one of these.
+    limits.idle_workers = idle_workers as u64;
     if state.submitters.len() > 0 {
         // One of them may wait for the same key.
         limits.backlog_for_keyed = 0;

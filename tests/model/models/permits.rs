@@ -99,3 +99,18 @@ fn a_permit_does_not_keep_a_dropped_pool_open() {
         drop(unused);
     });
 }
+
+#[test]
+fn a_permits_task_wakes_a_worker_while_others_wait_for_room() {
+    check(|| {
+        let pool = builder(1, 1, 0).prestart(true).build().unwrap();
+        come_to_rest();
+        let (permit, mut next) = (pool.try_reserve().unwrap(), Box::pin(pool.reserve()));
+        assert!(poll_once(next.as_mut()).is_pending());
+        race(
+            || block_on(permit.run(|| ())).unwrap(),
+            || block_on(next).unwrap().execute(|| ()).unwrap(),
+        );
+        assert_eq!(finish(&pool).completed, 2);
+    });
+}

@@ -464,6 +464,13 @@ pub const MUTATIONS: &[Mutation] = &[
     },
     // Permits and worker state.
     Mutation {
+        fault: "a permit's task wakes nobody while others wait for room",
+        file: "scheduler/invariants.rs",
+        from: "limits.idle_workers = [[idle_workers as u64]]",
+        to: "limits.idle_workers",
+        caught_by: "a_permits_task_wakes_a_worker_while_others_wait_for_room",
+    },
+    Mutation {
         fault: "the inbox gives a permit's place to a task",
         file: "scheduler/inbox.rs",
         from: "limits.backlog.saturating_sub(self.permits as u64)",
