@@ -99,6 +99,13 @@ const ALERTS: Record<string, Alert> = {
     summary: 'A thread pool shut down with tasks unfinished.',
     detail: 'left tasks unfinished. The shutdown report in the log names them.',
   },
+  CrewpoolOverdueTasks: {
+    expr: `${s.get('executor_overdue_tasks')} > 0`,
+    for: '10m',
+    severity: 'warning',
+    summary: 'Delayed tasks are due and find no room.',
+    detail: 'has had overdue tasks for 10 minutes: {{ $value }}. They start late.',
+  },
   // The other alerts excuse a paused pool, so a forgotten one needs its own.
   CrewpoolLeftPaused: {
     expr: `${s.get('executor_queued_tasks')} > 0 and ${s.inState('paused')}`,

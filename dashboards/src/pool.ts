@@ -262,6 +262,19 @@ const GROWTH = ['queue first', 'eager', ...LIMIT_REASONS.map((reason) => `auto: 
 const autoGrowth = (reason: string) =>
   `${perPool(`${s.get('executor_pool_limit_reason', `reason="${reason}"`)} == 1`)} * ${GROWTH.indexOf(`auto: ${reason}`)}`;
 
+const scheduling = [
+  chart({
+    title: 'Delayed tasks', width: 8, unit: 'short', whole: true,
+    shows: 'Tasks that wait for their time to come, and the part of them that is due and waits for room.',
+    bad: 'Overdue tasks that last, or a climb towards `max_delayed_tasks`.',
+    action: 'For overdue tasks raise `max_threads`, or spread them with `jitter`. For a climb, cancel those no longer needed.',
+    lines: [
+      { legend: 'delayed', expr: total('executor_delayed_tasks'), color: 'blue' },
+      { legend: 'overdue', expr: total('executor_overdue_tasks'), color: 'orange' },
+    ],
+  }),
+];
+
 const setting = { width: 6, unit: 'short' } as const;
 const sizing = [
   stat({
@@ -367,7 +380,7 @@ export const pool = page(POOL_UID, 'crewpool / Pool', 'One pool in detail, with 
   .annotation(annotation('Reload failed', 'red', s.get('executor_config_reloads_total', 'result="failure"')));
 
 [...summary, ...capacity, ...outcomes].forEach((panel) => pool.withPanel(panel));
-for (const [title, panels] of Object.entries({ 'Where the time goes': time, Sizing: sizing, Latency: timings, Backlog: backlog, Lifecycle: lifecycle })) {
+for (const [title, panels] of Object.entries({ 'Where the time goes': time, Sizing: sizing, Latency: timings, Backlog: backlog, Scheduling: scheduling, Lifecycle: lifecycle })) {
   pool.withRow(new dashboard.RowBuilder(title));
   panels.forEach((panel) => pool.withPanel(panel));
 }

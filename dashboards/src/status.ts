@@ -20,11 +20,12 @@ const STATUSES: Status[] = [
   {
     text: 'Losing work',
     color: 'red',
-    when: (s) => happens(s.turnedAway('reason!~"key_limit|shutdown"'), s.dropped('reason="evicted"')),
+    when: (s) => happens(s.turnedAway('reason!~"key_limit|delay_limit|shutdown"'), s.dropped('reason="evicted"')),
   },
   { text: 'Tasks expire', color: 'red', when: (s) => happens(s.dropped('reason="expired"')) },
   { text: 'Callers give up: shorten the wait', color: 'red', when: (s) => s.givenUp },
   { text: 'Hot key: raise max_queued_per_key', color: 'red', when: (s) => happens(s.turnedAway('reason="key_limit"')) },
+  { text: 'Refusing: raise max_delayed_tasks', color: 'red', when: (s) => happens(s.turnedAway('reason="delay_limit"')) },
   {
     text: 'Lost at shutdown: drain for longer',
     color: 'red',

@@ -149,6 +149,16 @@ spec:
             description: Pool {{ $labels.name }} on {{ $labels.instance }} left tasks unfinished. The shutdown report in
               the log names them.
             runbook: docs/runbooks.md#crewpoolabandonedatshutdown
+        - alert: CrewpoolOverdueTasks
+          expr: executor_overdue_tasks > 0
+          for: 10m
+          labels:
+            severity: warning
+          annotations:
+            summary: Delayed tasks are due and find no room.
+            description: "Pool {{ $labels.name }} on {{ $labels.instance }} has had overdue tasks for 10 minutes: {{
+              $value }}. They start late."
+            runbook: docs/runbooks.md#crewpooloverduetasks
         - alert: CrewpoolLeftPaused
           expr: executor_queued_tasks > 0 and (sum without (policy, reason, cause, result, state, task)
             (executor_state{state=~"paused"}) > 0)

@@ -319,3 +319,13 @@ tests:
       - { series: 'executor_dropped_tasks_total{name="mail", reason="shutdown"}', values: 0x5 20 stale }
     promql_expr_test:
       - { expr: *firing, eval_time: 10m, exp_samples: [{ labels: '{alertname="CrewpoolAbandonedAtShutdown"}', value: 1 }] }
+
+  - name: delayed tasks are overdue for a moment, and later for long
+    interval: 1m
+    input_series:
+      - *running
+      - { series: 'executor_delayed_tasks{name="mail"}', values: 9000x30 }
+      - { series: 'executor_overdue_tasks{name="mail"}', values: 50x4 0x5 50x19 }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 15m, exp_samples: [] }
+      - { expr: *firing, eval_time: 22m, exp_samples: [{ labels: '{alertname="CrewpoolOverdueTasks"}', value: 1 }] }

@@ -53,6 +53,9 @@ export function Levels({ stats }: { stats: Stats }) {
       <Figure label="Queued" value={whole(stats.queued)} remark={capacity} />
       {stats.permits > 0 && <Figure label="Permits" value={whole(stats.permits)} remark="places held" />}
       <Figure label="Oldest queued" value={duration(stats.oldest_queued_seconds)} />
+      {stats.delayed > 0 && (
+        <Figure label="Delayed" value={whole(stats.delayed)} remark={parts([[stats.overdue, "overdue"]])} />
+      )}
     </>
   );
 }

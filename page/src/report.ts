@@ -41,6 +41,8 @@ export interface Stats extends Levels, Record<Outcome, number> {
   oldest_queued_seconds: number;
   permits: number;
   blocked_submitters: number;
+  delayed: number;
+  overdue: number;
   stuck: number;
   utilization: number;
   accepted: number;

@@ -40,6 +40,7 @@ settings![
     max_queued_per_key,
     fair_sharing,
     max_running_per_group: read_limit,
+    max_delayed_tasks,
     stuck_task_threshold,
     wait_for_tasks,
     await_termination_timeout,

@@ -63,6 +63,8 @@ pub struct PoolConfig {
     pub fair_sharing: bool,
     /// How many tasks of one group may run at once. Default: no limit.
     pub max_running_per_group: Option<usize>,
+    /// How many tasks may wait for their time to come. Default: 100,000.
+    pub max_delayed_tasks: usize,
     /// How long a task may run before the watchdog reports it. Default: 60 s.
     pub stuck_task_threshold: Option<Duration>,
     /// Whether `close` runs the queued tasks. Default: yes.
@@ -92,6 +94,7 @@ impl Default for PoolConfig {
             max_queued_per_key: None,
             fair_sharing: false,
             max_running_per_group: None,
+            max_delayed_tasks: 100_000,
             stuck_task_threshold: Some(Duration::from_secs(60)),
             wait_for_tasks: true,
             await_termination_timeout: None,
@@ -128,7 +131,7 @@ impl PoolConfig {
     }
 
     /// Each setting's key and value, as logs and the status page show them.
-    pub(crate) fn entries(&self) -> [(&'static str, String); 18] {
+    pub(crate) fn entries(&self) -> [(&'static str, String); 19] {
         fn or(value: &Option<impl fmt::Debug>, unset: &str) -> String {
             value.as_ref().map_or(unset.to_owned(), |value| format!("{value:?}"))
         }
@@ -152,6 +155,7 @@ impl PoolConfig {
             ("max_queued_per_key", or(&self.max_queued_per_key, "default")),
             ("fair_sharing", self.fair_sharing.to_string()),
             ("max_running_per_group", or(&self.max_running_per_group, "none")),
+            ("max_delayed_tasks", self.max_delayed_tasks.to_string()),
             ("stuck_task_threshold", time(self.stuck_task_threshold)),
             ("wait_for_tasks", self.wait_for_tasks.to_string()),
             ("await_termination_timeout", time(self.await_termination_timeout)),

@@ -198,6 +198,12 @@ impl ExecutorBuilder {
         self
     }
 
+    /// How many tasks may wait for their time to come. See [`delay`](crate::TaskBuilder::delay).
+    pub fn max_delayed_tasks(mut self, tasks: usize) -> Self {
+        self.config.max_delayed_tasks = tasks;
+        self
+    }
+
     /// How long a task may run before the watchdog reports it. `None` turns the watchdog off.
     pub fn stuck_task_threshold(mut self, threshold: impl Into<Option<Duration>>) -> Self {
         self.config.stuck_task_threshold = threshold.into();

@@ -160,13 +160,13 @@ impl<T> TaskHandle<T> {
 
     /// Cancels the task, and returns true if it will never start.
     ///
-    /// A queued task is dropped and frees its slot at once. A running one is only asked to stop,
+    /// A queued or delayed task is dropped and frees its place at once. A running one is only asked to stop,
     /// through [`is_cancelled`](crate::is_cancelled), and keeps its result.
     pub fn cancel(&self) -> bool {
         let latch = self.promise.latch();
         if !self.is_finished() {
             match self.id {
-                Some(id) => self.scheduler.cancel(id),
+                Some(id) => self.scheduler.cancel(id, Some(&*self.promise)),
                 None if self.promise.drop_closure() => {
                     self.promise.fail(JoinErrorKind::Cancelled).wake()
                 }

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use crate::scheduler::Scheduler;
 use crate::task::{
-    Context, Deadline, Job, Key, Label, PlainResults, Priority, SpanFields, Tags, UNGROUPED,
-    UNRESOLVED, Work, has_subscriber,
+    Context, Deadline, Job, Key, Label, PlainResults, Priority, SpanFields, Tags, Timing,
+    UNGROUPED, UNRESOLVED, Work, has_subscriber,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -33,7 +33,10 @@ impl Options {
     ) -> Job {
         let work = std::mem::ManuallyDrop::new(work);
         let Options { label, tags, weight, priority, key, start_deadline, linked_trace, .. } = self;
-        let is_grouped = tags.as_ref().is_some_and(|tags| tags.group.is_some());
+        // The inbox turns away a task whose group is unresolved, which is what a delayed one needs too.
+        let needs_decision = tags.as_ref().is_some_and(|tags| {
+            tags.group.is_some() || tags.timing.as_deref().is_some_and(Timing::is_delayed)
+        });
         let context = if has_subscriber() {
             let shown = tags
                 .as_ref()
@@ -59,7 +62,7 @@ impl Options {
             label,
             priority,
             weight: weight.max(1),
-            group: if is_grouped { UNRESOLVED } else { UNGROUPED },
+            group: if needs_decision { UNRESOLVED } else { UNGROUPED },
             key,
             deadline,
             context,

@@ -225,6 +225,8 @@ impl ThreadPoolExecutor {
 
     /// Refuses new tasks and releases blocked submitters. Queued tasks still run. It does not wait.
     ///
+    /// Delayed tasks that are not yet due never run. A later [`close`](Self::close) hands them back.
+    ///
     /// ```
     /// let pool = crewpool::ThreadPoolExecutor::builder("mail").build()?;
     /// pool.execute(|| println!("sent"))?;
@@ -238,7 +240,7 @@ impl ThreadPoolExecutor {
         log::flush();
     }
 
-    /// Refuses new tasks, asks running ones to stop, and returns the queued ones, oldest first.
+    /// Refuses new tasks, asks running ones to stop, and returns the queued and delayed ones.
     ///
     /// It does not wait. The handles of the tasks returned resolve as shut down.
     ///

@@ -172,7 +172,15 @@ impl fmt::Display for Rejected {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let RefusalCause { reason, threads, max_threads, queued, capacity, permits, .. } =
             &self.0.cause;
+        let pool = self.0.task.scheduler.name();
         let (problem, advice) = match reason {
+            RejectReason::DelayLimit => {
+                let delayed = self.0.cause.delayed;
+                return write!(
+                    f,
+                    "pool {pool:?} has {delayed} delayed tasks, and may have no more; cancel some, or raise max_delayed_tasks"
+                );
+            }
             RejectReason::Saturated if self.0.cause.is_paused => {
                 ("is paused, and its queue is full", "resume it, or try later")
             }
@@ -211,7 +219,6 @@ impl fmt::Display for Rejected {
                 ("had no room, and the submitting task was asked to stop", "let that task end")
             }
         };
-        let pool = self.0.task.scheduler.name();
         let reserved = if *permits > 0 { format!(", {permits} reserved") } else { String::new() };
         write!(
             f,

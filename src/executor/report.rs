@@ -22,7 +22,7 @@ pub struct ShutdownReport {
     pub completed: u64,
     /// The part of `completed` that finished during this `close`.
     pub drained: u64,
-    /// Queued tasks that were handed back, oldest first. Their handles have resolved.
+    /// Queued tasks that were handed back, oldest first, and then delayed ones. Their handles have resolved.
     pub unstarted: Vec<UnstartedTask>,
     /// Tasks that had not finished when `close` returned, oldest first.
     pub still_running: Vec<RunningTask>,

@@ -6,7 +6,7 @@ use std::task::{Context, Poll, ready};
 
 use super::rejected::Rejected;
 use crate::scheduler::{Admission, BlockedSubmit, Scheduler, WaitMode, submit, try_push, withdraw};
-use crate::task::{self, Job, JoinErrorKind, Runtime, TaskId, hold_clock_until_woken};
+use crate::task::{self, Job, JoinErrorKind, Runtime, TaskId, Timing, hold_clock_until_woken};
 use crate::time::TimeLimit;
 
 pub(super) type RejectionHandler = dyn Fn(Rejected) -> Result<(), Rejected> + Send + Sync;
@@ -26,7 +26,9 @@ pub(super) fn carry_runtime(
         mut runtime: Runtime,
         will_start: impl Fn() -> bool,
     ) -> Arc<task::Context> {
-        runtime.hold_paused_clock(will_start);
+        let is_delayed =
+            || context.as_ref().and_then(|it| it.timing()).is_some_and(Timing::is_delayed);
+        runtime.hold_paused_clock(|| !is_delayed() && will_start());
         task::Context::with_runtime(context, runtime)
     }
     match Runtime::current() {
@@ -112,7 +114,7 @@ impl Drop for AwaitRoom {
         // Its owner never learnt that it got in, so it should not run if that can still be helped.
         if let Some(id) = self.blocked.take().and_then(|blocked| withdraw(&self.scheduler, blocked))
         {
-            self.scheduler.cancel(id);
+            self.scheduler.cancel(id, None);
         }
     }
 }

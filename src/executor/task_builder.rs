@@ -5,7 +5,7 @@ use std::hash::Hash;
 use std::marker::PhantomData;
 use std::panic::Location;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::batch::{Template, batch_forms};
 use super::handle::TaskHandle;
@@ -14,8 +14,8 @@ use super::rejected::Rejected;
 use super::submission::{AwaitRoom, RejectionHandler, Submitted, carry_runtime, submit_slowly};
 use crate::scheduler::{Scheduler, try_push};
 use crate::task::{
-    ErrorMode, GroupTag, JoinError, Key, Label, PlainResults, Priority, ReportErrors, Tags,
-    Unclaimed, Work,
+    ErrorMode, GroupTag, JoinError, Key, Label, PlainResults, Priority, ReportErrors, Start, Tags,
+    Timing, Unclaimed, Work,
 };
 use crate::time::TimeLimit;
 
@@ -151,10 +151,52 @@ impl<'a, M, S> TaskBuilder<'a, M, S> {
 
     /// Drops the task as expired unless it starts within this time of being submitted.
     ///
-    /// It overrides the pool's `start_deadline`. Time spent waiting for room counts.
+    /// It overrides the pool's `start_deadline`. Time spent waiting for room counts. For a delayed
+    /// task, the time counts from when it is due.
     pub fn start_deadline(mut self, within: Duration) -> Self {
         self.options.start_deadline = Some(within);
+        if self.options.tags.as_ref().is_some_and(|tags| tags.timing.is_some()) {
+            self.timing().start_deadline = Some(within);
+        }
         self
+    }
+
+    /// Starts the task no sooner than `delay` after it is submitted.
+    ///
+    /// Until then it takes no worker, queue slot or key. It then waits for room, whatever the policy.
+    /// The submit never waits: it fails if the pool has `max_delayed_tasks` such tasks.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// let pool = crewpool::ThreadPoolExecutor::builder("mail").build()?;
+    /// let reminder = pool.task().delay(Duration::from_secs(3600)).submit(|| "sent")?;
+    /// assert_eq!(pool.stats().delayed, 1);
+    /// assert!(reminder.cancel());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn delay(mut self, delay: Duration) -> Self {
+        self.timing().start = Some(Start::After(delay));
+        self
+    }
+
+    /// Like [`delay`](Self::delay), up to an instant. One that has passed means now.
+    pub fn at(mut self, instant: Instant) -> Self {
+        self.timing().start = Some(Start::At(self.scheduler.moment_of(instant)));
+        self
+    }
+
+    /// Delays the start by a further random time of up to `most`, to spread tasks that are due together.
+    pub fn jitter(mut self, most: Duration) -> Self {
+        self.timing().jitter = most;
+        self
+    }
+
+    fn timing(&mut self) -> &mut Timing {
+        let start_deadline = self.options.start_deadline;
+        self.tags()
+            .timing
+            .get_or_insert_with(|| Timing { start_deadline, ..Timing::default() }.into())
     }
 
     /// Makes the handle cancel the task when dropped, so that a client who hangs up stops costing CPU.

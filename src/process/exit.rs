@@ -81,6 +81,10 @@ fn drain() {
             unstarted.extend(closing.finish(&exiting.pool).unstarted);
         }
     }
+    // Last, since an idle pool may have had to take work from a busy one.
+    for pool in registry::pools().iter().filter(|pool| pool.has_delayed()) {
+        unstarted.extend(Closing::begin(pool, DrainLimit::for_ending(pool)).finish(pool).unstarted);
+    }
     discard_unstarted(unstarted);
     registry::pools().iter().for_each(|pool| pool.log_summaries(true));
     log::flush();

@@ -1,14 +1,16 @@
 //! Changes to a pool from outside: settings, pause, cancellation, shutdown and the monitor's upkeep.
 
+use super::delays;
 use super::events;
 use super::inspect::{describe, gather_timings, is_stuck, sample, visible_tasks};
+use super::invariants::serve_waiting;
 use super::locked::Locked;
 use super::shared::Scheduler;
 use super::slots::Role;
 use crate::config::{ConfigError, PoolConfig};
 use crate::stats::{PoolState, RunningTask};
 use crate::sync::{dispose, has_finished};
-use crate::task::{CANCELLED, CLOCK_STOPPED, Job, JoinErrorKind, TaskId};
+use crate::task::{CANCELLED, CLOCK_STOPPED, Job, JoinErrorKind, Promised, TaskId};
 use crate::time::now;
 
 /// What the monitor has to do for a pool.
@@ -52,10 +54,11 @@ impl Scheduler {
         *(if applied { &mut counters.reloads_applied } else { &mut counters.reloads_failed }) += 1;
     }
 
-    /// Drops the task if it is still queued, and counts it if it is running.
-    pub fn cancel(&self, id: TaskId) {
+    /// Drops the task if it is still queued or delayed, and counts it if it is running.
+    pub fn cancel(&self, id: TaskId, promise: Option<&dyn Promised>) {
         self.update(|pool| {
-            if !pool.drop_queued(id, JoinErrorKind::Cancelled) {
+            let id = promise.map_or(id, |promise| promise.latest_id().or(id));
+            if !pool.drop_queued(id, JoinErrorKind::Cancelled) && !delays::cancel(pool, id) {
                 let task = pool.state.slots.tasks_mut().find(|task| task.id == id);
                 let is_first =
                     task.is_some_and(|it| !std::mem::replace(&mut it.is_cancelled, true));
@@ -82,9 +85,16 @@ impl Scheduler {
         self.stop.set(CANCELLED).wake();
     }
 
-    /// Hands back the queue, and asks running tasks to stop.
+    /// Hands back the queue and the delayed tasks, and asks running tasks to stop.
     pub fn shutdown_now(&self) -> Vec<Job> {
-        self.stop(|_| ()).0
+        let (mut jobs, ()) = self.stop(|_| ());
+        jobs.extend(self.take_not_due());
+        jobs
+    }
+
+    /// The delayed tasks whose time had not come when the pool was shut down.
+    pub(super) fn take_not_due(&self) -> Vec<Job> {
+        std::mem::take(&mut self.lock_state().not_due)
     }
 
     /// `shutdown_now`, with one more step under the same locks.
@@ -101,7 +111,14 @@ impl Scheduler {
 
     /// Once shut down, a pool only moves forward.
     fn change_state<R>(&self, to: PoolState, also: impl FnOnce(&mut Locked<'_>) -> R) -> R {
-        let (changed, found) = self.update(|pool| {
+        let (changed, not_due, found) = self.update(|pool| {
+            let mut not_due = None;
+            if to.is_shutdown() && pool.state.delayed() > 0 {
+                serve_waiting(pool);
+                delays::close(pool);
+                let jobs = &pool.state.not_due;
+                not_due = jobs.first().map(|first| (jobs.len(), first.location));
+            }
             let (from, state) = (pool.state.lifecycle, &mut *pool.state);
             let changed = (to > from || (to < from && !from.is_shutdown())).then(|| {
                 state.lifecycle = to;
@@ -112,11 +129,12 @@ impl Scheduler {
             if state.is_driven && to.is_shutdown() {
                 pool.effects.wakeups.add(self.stop.set(CLOCK_STOPPED));
             }
-            (changed, also(pool))
+            (changed, not_due, also(pool))
         });
         if let Some((from, queued, active)) = changed {
             events::state_changed(self.name(), from, to, queued, active);
         }
+        not_due.inspect(|&(tasks, first)| events::not_due(self.name(), tasks, first));
         found
     }
 

@@ -71,7 +71,9 @@ pub(crate) fn break_deadlocks(pools: &[Arc<Scheduler>]) {
 pub(super) fn waits_for_itself(pool: &Locked<'_>, wait: &Wait) -> bool {
     let state = &*pool.state;
     let holder = match &*wait.need {
-        Need::Task(id, _) => state.backlog.ahead_of(*id).map(|(_, holder)| holder),
+        Need::Task(id, promise) => {
+            state.backlog.ahead_of(promise.latest_id().or(*id)).map(|(_, holder)| holder)
+        }
         Need::Room(blocked) => state
             .submitters
             .job(blocked.ticket)
@@ -129,8 +131,9 @@ impl<'a> View<'a> {
         let state = &*self.pool.state;
         let job = match &*wait.need {
             _ if wait.is_ending() => return vec![Node::Free],
-            Need::Task(id, _) => {
-                let next = state.backlog.ahead_of(*id).map_or(*id, |(_, holder)| holder);
+            Need::Task(id, promise) => {
+                let id = promise.latest_id().or(*id);
+                let next = state.backlog.ahead_of(id).map_or(id, |(_, holder)| holder);
                 let gets_spare = state.backlog.ready(next).is_some()
                     && state.free_turns() > 0
                     && may_lend(self.pool, wait);

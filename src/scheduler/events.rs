@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::io::{self, Write};
+use std::panic::Location;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -177,6 +178,20 @@ pub(super) fn left_unfinished(pool: &Arc<str>, running: Vec<RunningTask>, unstar
 
 pub(super) fn handed_back(pool: &Arc<str>, tasks: usize) {
     log!(warn, pool, tasks, "queued tasks handed back without running");
+}
+
+pub(super) fn not_due(pool: &Arc<str>, tasks: usize, first: &'static Location<'static>) {
+    log!(warn, pool, tasks, %first, "delayed tasks will not run, since they were not yet due");
+}
+
+/// Like `left_unfinished`.
+pub(super) fn left_not_due(pool: &Arc<str>, tasks: usize) {
+    let pool = pool.clone();
+    emit(move || {
+        if !tracing::enabled!(target: TARGET, Level::WARN) {
+            to_stderr(format_args!("pool {pool:?} dropped {tasks} tasks that were not yet due"));
+        }
+    });
 }
 
 pub(super) fn still_draining(pool: &Arc<str>, stats: &Stats, oldest: Option<RunningTask>) {

@@ -187,8 +187,14 @@ impl Inbox {
     /// Counts a task as accepted, wherever it goes.
     #[inline]
     pub fn accept(&mut self, now: u64) -> TaskId {
-        self.accepted += 1;
+        self.count_accepted();
         self.next_id(now)
+    }
+
+    /// The same for a task that has its id.
+    #[inline]
+    pub fn count_accepted(&mut self) {
+        self.accepted += 1;
     }
 
     /// Takes back an acceptance that nobody has seen.

@@ -51,6 +51,11 @@ impl Scheduler {
             || state.slots.iter().any(|slot| slot.task().is_some())
     }
 
+    pub fn has_delayed(&self) -> bool {
+        let state = self.lock_state();
+        state.delayed() + state.not_due.len() > 0
+    }
+
     pub fn stats(&self) -> Stats {
         let mut pool = self.lock();
         let timings = gather_timings(self, &mut pool).total();
@@ -224,7 +229,9 @@ fn stats(pool: &Locked<'_>, timings: Timings) -> Stats {
         active_groups: backlog.groups().map_or(0, Groups::with_work),
         active_keys: backlog.keys().len(),
         permits: state.permits.total,
-        blocked_submitters: state.submitters.len(),
+        blocked_submitters: state.submitters.len() - state.submitters.due(),
+        delayed: state.delayed(),
+        overdue: state.submitters.due(),
         stuck: visible_tasks(pool).filter(|(_, task)| is_stuck(pool, task)).count(),
         limit: state.size.current().limit,
         limit_reason: state.size.current().reason,

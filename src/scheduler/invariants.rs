@@ -1,6 +1,7 @@
 //! What follows every change made under both locks. `README.md` lists the invariants that it restores.
 
 use super::admission::{self, Limits, Room};
+use super::delays;
 use super::effects::NewThread;
 use super::inbox::PushRules;
 use super::lending;
@@ -51,6 +52,7 @@ pub(super) fn serve_waiting(pool: &mut Locked<'_>) {
         pool.state.waits.review_all_joins();
     }
     if !pool.state.waits.is_empty() {
+        delays::admit_joined(pool);
         lending::resume_workers(pool);
     }
     if pool.state.submitters.len() > 0 {
@@ -60,7 +62,12 @@ pub(super) fn serve_waiting(pool: &mut Locked<'_>) {
 
 fn expire(pool: &mut Locked<'_>, timer: Timer) {
     match timer {
-        Timer::Submitter(ticket) => _ = pool.accept_blocked(ticket, Locked::accept_expired),
+        Timer::Due(id) => delays::fall_due(pool, id),
+        Timer::Submitter(ticket) => {
+            pool.accept_blocked(ticket, |pool, _, job| {
+                pool.drop_unrun(job, JoinErrorKind::Expired)
+            });
+        }
         Timer::Task(id) => {
             // A slow factory or `on_thread_start` can outlast the deadline of a thread's first task.
             if !pool.drop_queued(id, JoinErrorKind::Expired)

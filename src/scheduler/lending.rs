@@ -62,7 +62,7 @@ pub(super) fn may_lend(pool: &Locked<'_>, wait: &Wait) -> bool {
 /// Takes the joined task or, if that is behind a key, the key's holder, which keeps their order.
 fn task_for_join(pool: &mut Locked<'_>, wait_id: WaitId) -> Option<Loan> {
     let wait = pool.state.waits.get(wait_id).filter(|wait| may_lend(pool, wait))?;
-    let (&Need::Task(mut id, _), lender_depth) = (&*wait.need, wait.depth) else { return None };
+    let (mut id, lender_depth) = (wait.need.task()?, wait.depth);
     let state = &mut *pool.state;
     if let Some((key, holder)) = state.backlog.ahead_of(id) {
         state.backlog.keys_mut().watch(key);

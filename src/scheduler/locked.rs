@@ -46,6 +46,8 @@ pub(super) struct State {
     pub background: [BackgroundThread; 2],
     /// Expired tasks, whose closures the cleanup thread drops.
     pub expired: VecDeque<Job>,
+    /// Delayed tasks whose time had not come at the shutdown, until someone takes them back.
+    pub not_due: Vec<Job>,
     /// What termination waits for: threads that have not exited, spawns that have not returned,
     /// `CallerRuns` tasks, and closures that are yet to be dropped.
     pub unfinished: usize,
@@ -80,6 +82,7 @@ impl State {
             lifecycle: PoolState::Running,
             background: Default::default(),
             expired: VecDeque::new(),
+            not_due: Vec::new(),
             unfinished: 0,
             handles: Vec::new(),
             is_spawn_failing: false,
@@ -164,6 +167,11 @@ impl State {
         let free_space = || self.config.queue_limit().saturating_sub(self.queued());
         self.permits.total > 0
             && self.permits.total >= free_space().saturating_add(self.free_threads())
+    }
+
+    /// The tasks that wait for their time, or then for room.
+    pub fn delayed(&self) -> usize {
+        self.timers.delayed() + self.submitters.due()
     }
 
     pub fn find_room(&self, job: &Job, spawn_failed: bool) -> Room {
@@ -282,6 +290,7 @@ impl State {
             queued: self.queued(),
             permits: self.permits.total,
             capacity: self.config.queue_capacity,
+            delayed: self.delayed(),
             spawn_error: None,
         };
         Refusal { job, cause }
@@ -303,9 +312,14 @@ impl Locked<'_> {
     /// Accepts a task into the backlog. Its group has been looked up.
     pub fn enqueue(&mut self, job: Job) -> TaskId {
         let id = self.inbox.accept(self.now);
+        self.enqueue_as(id, job);
+        id
+    }
+
+    /// The same for a task that has been counted as accepted.
+    pub fn enqueue_as(&mut self, id: TaskId, job: Job) {
         self.state.timers.add(job.deadline, Timer::Task(id));
         self.state.backlog.insert(id, job);
-        id
     }
 
     /// Accepts a task that was late before it got in. It takes no space and displaces nothing.
@@ -314,24 +328,27 @@ impl Locked<'_> {
         self.inbox.accept(self.now)
     }
 
-    /// Takes a blocked submitter's task, and tells the submitter the id that `accept` gives it.
+    /// Accepts a task that waits for room, has `put` place it, and tells its submitter.
     /// One that waits for a permit gets that instead.
     pub fn accept_blocked(
         &mut self,
         ticket: Ticket,
-        accept: impl FnOnce(&mut Self, Job) -> TaskId,
+        put: impl FnOnce(&mut Self, TaskId, Job),
     ) -> Option<TaskId> {
-        let Submitter { job, reason, reply, place, .. } = self.state.remove_submitter(ticket)?;
-        self.state.counters.count_rejected(job.label, AppliedPolicy::Block, reason);
+        let Submitter { job, reason, reply, place, due_id, .. } =
+            self.state.remove_submitter(ticket)?;
+        if due_id.is_none() {
+            self.state.counters.count_rejected(job.label, AppliedPolicy::Block, reason);
+        }
         // `run` has nothing to do until its task has ended, which wakes it.
         let awaits_result = job.work.promise().is_some_and(|promise| promise.latch().is_prompt());
-        let id = match place {
-            Some(place) => {
-                self.state.permits.add(place);
-                TaskId::MAX
-            }
-            None => accept(self, job),
-        };
+        let id = due_id.unwrap_or_else(|| self.inbox.next_id(self.now));
+        if let Some(place) = place {
+            self.state.permits.add(place);
+        } else {
+            self.inbox.count_accepted();
+            put(self, id, job);
+        }
         match awaits_result {
             true => reply.fill_without_waking(Ok(id)),
             false => self.effects.wakeups.add(reply.fill(Ok(id))),
@@ -357,18 +374,25 @@ impl Locked<'_> {
     /// Takes every queued task, and resolves its handle. The caller owns the closures.
     pub fn hand_back_queue(&mut self) -> Vec<Job> {
         let jobs = self.take_queue();
-        for job in &jobs {
-            self.state.counters.count_dropped(job.label, JoinErrorKind::ShutDown);
-            self.effects.wakeups.add(job.fail(JoinErrorKind::ShutDown));
-        }
+        jobs.iter().for_each(|job| self.resolve_unrun(job, JoinErrorKind::ShutDown));
         jobs
+    }
+
+    /// Counts a task that will not run, and resolves its handle.
+    pub fn resolve_unrun(&mut self, job: &Job, reason: JoinErrorKind) {
+        self.state.counters.count_dropped(job.label, reason);
+        self.effects.wakeups.add(job.fail(reason));
     }
 
     /// Counts the task, resolves its handle, and gives its closure one owner: the thread that
     /// cancelled or evicted it, or else the cleanup thread. Termination waits for either.
     pub fn drop_unrun(&mut self, job: Job, reason: JoinErrorKind) {
-        self.state.counters.count_dropped(job.label, reason);
-        self.effects.wakeups.add(job.fail(reason));
+        self.resolve_unrun(&job, reason);
+        self.release_closure(job, reason);
+    }
+
+    /// The last step of `drop_unrun`. It resolves the handle too, if that is still to do.
+    pub fn release_closure(&mut self, job: Job, reason: JoinErrorKind) {
         self.state.unfinished += 1;
         match reason {
             JoinErrorKind::Expired => self.state.expired.push_back(job),

@@ -19,6 +19,7 @@ mod timers;
 mod waits;
 
 // The parts as one whole, under the locks.
+mod delays;
 mod invariants;
 mod lending;
 mod locked;

@@ -4,6 +4,7 @@ use std::panic::Location;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
+use std::time::Instant;
 
 use crossbeam_utils::CachePadded;
 
@@ -21,7 +22,7 @@ use crate::config::PoolConfig;
 use crate::os::ThreadSettings;
 use crate::sync::{Mutex, MutexGuard};
 use crate::task::{Context, Job, JoinErrorKind, Label, TaskInfo, TaskNames};
-use crate::time::{ManualClock, now, timestamp};
+use crate::time::{ManualClock, moment_of, now, timestamp};
 use crate::wait::{Latch, lock_with_backoff};
 
 /// The locks are taken in the order in which they are listed.
@@ -83,6 +84,10 @@ impl Scheduler {
     #[inline]
     pub fn now(&self) -> u64 {
         self.hooks.clock.as_deref().map_or_else(now, ManualClock::now)
+    }
+
+    pub fn moment_of(&self, instant: Instant) -> u64 {
+        self.hooks.clock.as_ref().map_or_else(|| moment_of(instant), |it| it.moment_of(instant))
     }
 
     /// A cheaper and coarser `now`.

@@ -18,10 +18,10 @@ pub(super) fn enter_group(state: &mut State, job: &mut Job, now: u64) {
     set_max_running(state);
 }
 
-/// Accepts a task that has waited for room. Its group may have been forgotten meanwhile.
-pub(super) fn enqueue(pool: &mut Locked<'_>, mut job: Job) -> TaskId {
+/// Queues a task that has waited for room. Its group may have been forgotten meanwhile.
+pub(super) fn enqueue(pool: &mut Locked<'_>, id: TaskId, mut job: Job) {
     enter_group(&mut pool.state, &mut job, pool.now);
-    pool.enqueue(job)
+    pool.enqueue_as(id, job);
 }
 
 /// Follows the settings, and forgets idle groups. With none left, the fast paths can open again.

@@ -74,6 +74,7 @@ pub(crate) struct Closing {
     limit: DrainLimit,
     completed_before: u64,
     unstarted: Vec<Job>,
+    not_due: Vec<Job>,
 }
 
 impl Closing {
@@ -84,14 +85,14 @@ impl Closing {
             scheduler.shutdown();
             Vec::new()
         } else {
-            scheduler.shutdown_now()
+            scheduler.stop(|_| ()).0
         };
-        Self { began, limit, completed_before, unstarted }
+        Self { began, limit, completed_before, unstarted, not_due: scheduler.take_not_due() }
     }
 
     /// Waits for the pool to terminate, and stops it if the limit comes first.
     pub fn finish(self, scheduler: &Scheduler) -> Closed {
-        let Self { began, limit, completed_before, mut unstarted } = self;
+        let Self { began, limit, completed_before, mut unstarted, not_due } = self;
         let (terminated, still_running) = if scheduler.is_own_thread() {
             (false, scheduler.running_tasks())
         } else if wait(scheduler, limit, limit.until == TimeLimit::NONE) {
@@ -108,6 +109,10 @@ impl Closing {
             }
             (false, running)
         };
+        if limit.is_ending && !not_due.is_empty() {
+            events::left_not_due(scheduler.name(), not_due.len());
+        }
+        unstarted.extend(not_due);
         let completed = scheduler.stats().completed;
         let (waited, drained) = (Duration::from_nanos(now() - began), completed - completed_before);
         let closed = Closed { terminated, waited, completed, drained, unstarted, still_running };
@@ -118,7 +123,7 @@ impl Closing {
 
     /// Does not wait. The pool goes on draining, and the process's exit waits for it.
     pub fn leave_running(self) {
-        discard_unstarted(self.unstarted);
+        discard_unstarted(self.unstarted.into_iter().chain(self.not_due).collect());
     }
 }
 

@@ -35,7 +35,7 @@ pub(crate) fn new_scheduler(name: Arc<str>, config: PoolConfig, hooks: Hooks) ->
 }
 
 fn spawn_background(scheduler: Arc<Scheduler>, duty: Duty) {
-    let suffix = if duty == Duty::Timers { "deadlines" } else { "cleanup" };
+    let suffix = if duty == Duty::Timers { "timers" } else { "cleanup" };
     let (own, name) = (scheduler.clone(), format!("{}-{suffix}", scheduler.name()));
     let spawn = move || thread::Builder::new().name(name).spawn(move || run_background(&own, duty));
     if let Err(error) = scheduler.thread_settings.spawn_as_builder(spawn) {

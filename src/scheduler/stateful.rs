@@ -101,10 +101,7 @@ fn fail_stranded_tasks(pool: &mut Locked<'_>, error: &str) -> usize {
     let count = queued.len() + blocked.len();
     queued.into_iter().for_each(|job| fail(pool, job));
     for ticket in blocked {
-        pool.accept_blocked(ticket, |pool, job| {
-            fail(pool, job);
-            pool.inbox.accept(pool.now)
-        });
+        pool.accept_blocked(ticket, |pool, _, job| fail(pool, job));
     }
     count
 }

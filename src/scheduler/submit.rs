@@ -7,6 +7,7 @@ use std::time::SystemTime;
 use super::admission::{Room, WaitMode, policy_for};
 use super::blocking::wait_for_room;
 use super::current;
+use super::delays;
 use super::effects::Reservation;
 use super::events;
 use super::inspect::running_tasks;
@@ -164,6 +165,9 @@ fn decide(
     mut job: Job,
     attempt: &mut Attempt,
 ) -> Decision {
+    if let Some(timing) = job.timing().filter(|timing| timing.is_delayed()).cloned() {
+        return Decision::Done(delays::add(pool, job, &timing, attempt.mode).into());
+    }
     let by_default =
         pool.state.config.start_deadline.map(|allowed| Deadline::after(pool.now, allowed));
     job.deadline = job.deadline.or(by_default);

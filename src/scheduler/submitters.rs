@@ -2,6 +2,8 @@
 //!
 //! Each leaves its task here, and whoever frees space moves that task into the queue. Only a permit
 //! sets space aside, so a submitter that gives up or is slow to wake costs the others nothing.
+//!
+//! A delayed task that is due waits in the same line, with no submitter.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -38,6 +40,7 @@ pub(crate) struct RefusalCause {
     pub queued: usize,
     pub permits: usize,
     pub capacity: QueueCapacity,
+    pub delayed: usize,
     pub spawn_error: Option<io::Error>,
 }
 
@@ -56,6 +59,8 @@ pub(super) struct Submitter {
     pub reply: Reply,
     /// If it waits for a permit, and `job` only stands in for the task, what that will count towards.
     pub place: Option<Place>,
+    /// Its id, if it is a delayed task that is due.
+    pub due_id: Option<TaskId>,
     /// Where it is in `by_group`.
     full_group: Option<GroupId>,
 }
@@ -72,6 +77,7 @@ pub(super) struct Submitters {
     awaiting_space: BTreeSet<Ticket>,
     /// Those that have stepped aside because their group has its share of the queue.
     by_group: FxHashMap<GroupId, BTreeSet<Ticket>>,
+    due: BTreeMap<TaskId, Ticket>,
     last_ticket: Ticket,
 }
 
@@ -113,14 +119,44 @@ impl Submitters {
         self.in_line.extend(is_first.then_some(ticket));
         self.all.insert(
             ticket,
-            Submitter { job, reason, reply: reply.clone(), place, full_group: None },
+            Submitter { job, reason, reply: reply.clone(), place, due_id: None, full_group: None },
         );
         BlockedSubmit { ticket, reply }
+    }
+
+    pub fn add_due(&mut self, id: TaskId, job: Job) -> Ticket {
+        let ticket = self.add(job, RejectReason::Saturated, None).ticket;
+        self.all.entry(ticket).and_modify(|submitter| submitter.due_id = Some(id));
+        self.due.insert(id, ticket);
+        ticket
+    }
+
+    /// How many are delayed tasks that are due.
+    #[inline]
+    pub fn due(&self) -> usize {
+        self.due.len()
+    }
+
+    pub fn ticket_of_due(&self, id: TaskId) -> Option<Ticket> {
+        self.due.get(&id).copied()
+    }
+
+    pub fn oldest_due(&self) -> Option<Ticket> {
+        self.due.values().next().copied()
+    }
+
+    /// This due task, after those of its key that are ahead of it.
+    pub fn due_up_to(&self, id: TaskId) -> Vec<Ticket> {
+        let Some(ticket) = self.ticket_of_due(id) else { return Vec::new() };
+        let line = self.job(ticket).and_then(|job| self.by_key.get(&job.key?));
+        let ahead = line.into_iter().flat_map(|line| line.range(..ticket).copied());
+        ahead.filter(|other| self.all[other].due_id.is_some()).chain([ticket]).collect()
     }
 
     pub fn remove(&mut self, ticket: Ticket) -> Option<Submitter> {
         self.leave_group(ticket);
         let submitter = self.all.remove(&ticket)?;
+        submitter.due_id.inspect(|id| _ = self.due.remove(id));
         self.in_line.remove(&ticket);
         self.awaiting_space.remove(&ticket);
         if let Some(key) = submitter.job.key

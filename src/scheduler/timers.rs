@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::idle::Sleeper;
 use crate::queue::SortedQueue;
 use crate::sync::thread::Thread;
-use crate::task::{Deadline, TaskId};
+use crate::task::{Deadline, Job, TaskId};
 
 /// What happens at a deadline.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -14,49 +14,86 @@ pub(super) enum Timer {
     Task(TaskId),
     /// The task of the blocked submitter with this ticket expires.
     Submitter(u64),
+    /// This delayed task is due.
+    Due(TaskId),
 }
 
 #[derive(Default)]
-pub(super) struct Timers(SortedQueue<(Deadline, Timer), ()>);
+pub(super) struct Timers {
+    queue: SortedQueue<(Deadline, Timer), ()>,
+    /// The tasks that have a `Timer::Due`, and its moment.
+    delayed: SortedQueue<TaskId, (Deadline, Job)>,
+}
 
 impl Timers {
     pub fn add(&mut self, deadline: Option<Deadline>, timer: Timer) {
         if let Some(deadline) = deadline {
-            self.0.insert((deadline, timer), ());
+            self.queue.insert((deadline, timer), ());
         }
     }
 
     #[inline]
     pub fn remove(&mut self, deadline: Option<Deadline>, timer: Timer) {
         if let Some(deadline) = deadline {
-            self.0.remove((deadline, timer));
+            self.queue.remove((deadline, timer));
         }
     }
 
     #[inline]
     pub fn next_due(&self) -> Option<u64> {
-        if self.0.is_empty() {
+        if self.queue.is_empty() {
             None
         } else {
-            self.0.first_id().map(|(deadline, _)| deadline.moment())
+            self.queue.first_id().map(|(deadline, _)| deadline.moment())
         }
     }
 
     #[inline]
     pub fn pop_due(&mut self, now: u64) -> Option<Timer> {
         self.next_due().filter(|&due| due <= now)?;
-        self.0.pop().map(|((_, timer), ())| timer)
+        self.queue.pop().map(|((_, timer), ())| timer)
+    }
+
+    /// Whether some queued task may have missed its deadline. Without any, this reads no clock.
+    #[inline]
+    pub fn has_expiry_due(&self, now: impl FnOnce() -> u64) -> bool {
+        !self.queue.is_empty()
+            && self.queue.len() > self.delayed.len()
+            && self.next_due().is_some_and(|due| due <= now())
+    }
+
+    pub fn delayed(&self) -> usize {
+        self.delayed.len()
+    }
+
+    pub fn delay(&mut self, id: TaskId, job: Job, due: u64) {
+        let due = Deadline::at(due);
+        self.queue.insert((due, Timer::Due(id)), ());
+        self.delayed.insert(id, (due, job));
+    }
+
+    /// Takes a delayed task and the moment at which it is due, and gives back its memory.
+    pub fn take_delayed(&mut self, id: TaskId) -> Option<(u64, Job)> {
+        let (due, job) = self.delayed.remove(id)?;
+        self.queue.remove((due, Timer::Due(id)));
+        self.delayed.trim(0);
+        self.trim();
+        Some((due.moment(), job))
+    }
+
+    pub fn oldest_delayed(&self) -> Option<TaskId> {
+        self.delayed.first_id()
     }
 
     pub fn trim(&mut self) {
-        self.0.trim(0);
+        self.queue.trim(0);
     }
 }
 
 /// What a background thread is for. A pool has at most one thread for each duty.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Duty {
-    /// Expires tasks on time, even when every worker is stuck.
+    /// Expires tasks and queues delayed ones on time, even when every worker is stuck.
     Timers,
     /// Drops the closures of expired tasks, so that their destructors hold up nothing else.
     Cleanup,

@@ -25,6 +25,12 @@ pub(super) enum Need {
 }
 
 impl Need {
+    /// The id that the joined task has now.
+    pub fn task(&self) -> Option<TaskId> {
+        let Self::Task(first, promise) = self else { return None };
+        Some(promise.latest_id().or(*first))
+    }
+
     pub fn latch(&self) -> &Latch {
         match self {
             Self::Task(_, promise) => promise.latch(),

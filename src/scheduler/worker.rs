@@ -165,7 +165,7 @@ impl<'a> Worker<'a> {
             at = timestamp();
             self.streak.note_refill(state.backlog.startable(), state.config.queue_limit(), at);
         }
-        if state.timers.next_due().is_some_and(|due| due <= now()) {
+        if state.timers.has_expiry_due(now) {
             return None;
         }
         let id = state.backlog.pop_into(&mut self.job)?;

@@ -31,11 +31,13 @@ pub enum RejectReason {
     WouldDeadlock,
     /// The submitter is a task, and was asked to stop while it waited for room.
     Interrupted,
+    /// The task was to start later, and the pool has `max_delayed_tasks` of those.
+    DelayLimit,
 }
 
 const POLICY_LABELS: [&str; 6] =
     ["abort", "caller_runs", "discard", "discard_oldest", "block", "custom"];
-const REASON_LABELS: [&str; 7] = [
+const REASON_LABELS: [&str; 8] = [
     "saturated",
     "key_limit",
     "group_limit",
@@ -43,6 +45,7 @@ const REASON_LABELS: [&str; 7] = [
     "spawn_failed",
     "would_deadlock",
     "interrupted",
+    "delay_limit",
 ];
 
 /// Submissions that met a full or closed pool. Each is counted once, by what became of it.

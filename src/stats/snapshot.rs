@@ -95,6 +95,10 @@ pub struct Stats {
     pub permits: usize,
     /// Threads and futures waiting for room.
     pub blocked_submitters: usize,
+    /// Tasks that wait for their time to come. They are not yet counted as accepted.
+    pub delayed: usize,
+    /// The part of `delayed` that is due, and waits for room in the queue.
+    pub overdue: usize,
     /// Tasks that have run for longer than `stuck_task_threshold` and are still running.
     pub stuck: usize,
 

@@ -16,7 +16,7 @@ pub(crate) mod thread {
 /// Only a brief park, which is part of the protocol and not a setting, ends by itself.
 pub mod clock {
     use std::cell::{Cell, RefCell};
-    use std::time::Duration;
+    use std::time::{Duration, Instant};
 
     use shuttle::thread::{self, Thread};
 
@@ -47,6 +47,10 @@ pub mod clock {
 
     pub(crate) fn now() -> u64 {
         NOW.get()
+    }
+
+    pub(crate) fn moment_of(instant: Instant) -> u64 {
+        now() + instant.saturating_duration_since(Instant::now()).as_nanos() as u64
     }
 
     pub(crate) fn park_timeout(timeout: Duration) {

@@ -42,7 +42,11 @@ pub(crate) struct Deadline(NonZeroU64);
 
 impl Deadline {
     pub fn after(now: u64, allowed: Duration) -> Self {
-        Self(NonZeroU64::new(now.saturating_add(nanos(allowed))).unwrap_or(NonZeroU64::MIN))
+        Self::at(now.saturating_add(nanos(allowed)))
+    }
+
+    pub fn at(moment: u64) -> Self {
+        Self(NonZeroU64::new(moment).unwrap_or(NonZeroU64::MIN))
     }
 
     #[inline]

@@ -10,6 +10,7 @@ use super::group::GroupIndex;
 use super::join_error::JoinErrorKind;
 use super::names::Label;
 use super::promise::{Outcome, Promise, Promised};
+use super::timing::Timing;
 use super::trace::{Context, Tags};
 use crate::sync::dispose;
 use crate::wait::Wakeups;
@@ -86,6 +87,16 @@ impl Job {
 
     pub fn tags(&self) -> Option<&Arc<Tags>> {
         self.context.as_ref()?.tags.as_ref()
+    }
+
+    #[inline]
+    pub fn timing(&self) -> Option<&Timing> {
+        self.context.as_ref()?.timing()
+    }
+
+    /// Tells the task's handle its new id. Call it under the pool's locks.
+    pub fn follow_with_handle(&self, id: TaskId) {
+        self.work.promise().inspect(|promise| promise.latest_id().set(id));
     }
 
     /// Resolves the handle with an error, and keeps the closure. This runs no user code.

@@ -11,6 +11,7 @@ mod otel;
 mod promise;
 mod runtime;
 mod scope;
+mod timing;
 mod trace;
 
 pub use constraints::Priority;
@@ -29,6 +30,7 @@ pub(crate) use runtime::is_on_loan;
 pub(crate) use runtime::{Runtime, hold_clock_until_woken};
 pub(crate) use scope::{CLOCK_STOPPED, PoolScope, TaskScope, block_unless_cancelled, is_in_task};
 pub use scope::{CancelToken, Cancelled, cancel_token, is_cancelled, is_past_deadline, sleep};
+pub(crate) use timing::{Start, Timing, jittered};
 pub(crate) use trace::{
     Context, Details, SpanFields, Tags, has_subscriber, note_global_subscriber,
 };

@@ -2,6 +2,8 @@
 
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::failure::{ErrorMode, Fault, TaskFailure, TaskInfo};
 use super::join_error::{JoinError, JoinErrorKind};
@@ -15,9 +17,25 @@ pub(crate) const CANCELLED: u8 = 2;
 /// The pool will never start the task.
 pub(crate) const NEVER_STARTS: u8 = 4;
 
+/// A task gets a new id whenever it falls due, and its handle finds it by this. The pool's locks guard it.
+#[derive(Default)]
+pub(crate) struct LatestId(AtomicU64);
+
+impl LatestId {
+    pub fn set(&self, id: u64) {
+        self.0.store(id, Relaxed);
+    }
+
+    /// `first` is the id that its submitter was given. Ids only rise.
+    pub fn or(&self, first: u64) -> u64 {
+        self.0.load(Relaxed).max(first)
+    }
+}
+
 /// The pool's side.
 pub(crate) trait Promised: Send + Sync {
     fn latch(&self) -> &Latch;
+    fn latest_id(&self) -> &LatestId;
     /// Runs the closure and stores its outcome, without resolving.
     fn run(&self, describe: &dyn Fn() -> TaskInfo) -> Option<Box<Fault>>;
     /// Drops the closure unrun. False if it has already been taken.
@@ -36,6 +54,7 @@ pub(crate) trait Outcome<T>: Promised {
 
 pub(super) struct Promise<F, T, M> {
     latch: Latch,
+    latest_id: LatestId,
     state: Mutex<State<F, T>>,
     mode: PhantomData<fn() -> M>,
 }
@@ -55,7 +74,7 @@ enum Delivery<T> {
 impl<F, T, M> Promise<F, T, M> {
     pub fn new(closure: F) -> Self {
         let state = Mutex::new(State { closure: Some(closure), delivery: Delivery::Awaited });
-        Self { latch: Latch::default(), state, mode: PhantomData }
+        Self { latch: Latch::default(), latest_id: LatestId::default(), state, mode: PhantomData }
     }
 
     /// Gives the outcome back if the handle will not read it.
@@ -72,6 +91,10 @@ impl<F, T, M> Promise<F, T, M> {
 impl<F: FnOnce() -> T + Send, T: Send, M: ErrorMode<T>> Promised for Promise<F, T, M> {
     fn latch(&self) -> &Latch {
         &self.latch
+    }
+
+    fn latest_id(&self) -> &LatestId {
+        &self.latest_id
     }
 
     fn run(&self, describe: &dyn Fn() -> TaskInfo) -> Option<Box<Fault>> {

@@ -19,6 +19,7 @@ use super::failure::{FailureCause, Fault};
 use super::group::GroupTag;
 use super::otel::Carried;
 use super::runtime::Runtime;
+use super::timing::Timing;
 use crate::sync::{contain, dispose, run_within};
 
 // A span keeps all of its ancestors open, and a task that resubmits itself would add to them without
@@ -90,6 +91,7 @@ pub(crate) struct Tags {
     /// A name that got no label of its own.
     pub name: Option<Arc<str>>,
     pub group: Option<GroupTag>,
+    pub timing: Option<Box<Timing>>,
 }
 
 #[derive(Default)]
@@ -219,6 +221,11 @@ impl Context {
 
     pub fn name(&self) -> Option<&Arc<str>> {
         self.tags.as_ref()?.name.as_ref()
+    }
+
+    #[inline]
+    pub fn timing(&self) -> Option<&Timing> {
+        self.tags.as_ref()?.timing.as_deref()
     }
 
     pub fn details(&self) -> Option<Box<Details>> {

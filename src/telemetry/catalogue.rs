@@ -190,6 +190,16 @@ pub(crate) static METRICS: &[Metric] = &[
         source: Source::Gauge(Merge::Sum, |s, emit| emit(&[], s.permits as f64)),
     },
     Metric {
+        name: "executor_delayed_tasks",
+        help: "Tasks that wait for their time to come, or then for room in the queue.",
+        source: Source::Gauge(Merge::Sum, |s, emit| emit(&[], s.delayed as f64)),
+    },
+    Metric {
+        name: "executor_overdue_tasks",
+        help: "Delayed tasks that are due, and wait for room in the queue.",
+        source: Source::Gauge(Merge::Sum, |s, emit| emit(&[], s.overdue as f64)),
+    },
+    Metric {
         name: "executor_stuck_tasks",
         help: "Tasks still running past stuck_task_threshold.",
         source: Source::Gauge(Merge::Sum, |s, emit| emit(&[], s.stuck as f64)),

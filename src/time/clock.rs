@@ -7,10 +7,16 @@ use std::time::Instant;
 /// The CPU's counter is trusted for this long after each reading of the system's clock.
 const MAX_DRIFT_NANOS: u64 = 50_000;
 
+static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
+
 /// Never steps back, and is the same on every core. Deadlines, time-outs and spins use this.
 pub(crate) fn now() -> u64 {
-    static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
     ORIGIN.elapsed().as_nanos() as u64
+}
+
+/// The reading that [`now`] has at this instant.
+pub(crate) fn moment_of(instant: Instant) -> u64 {
+    u64::try_from(instant.saturating_duration_since(*ORIGIN).as_nanos()).unwrap_or(u64::MAX)
 }
 
 /// [`now`], to within 50 µs, for the two readings that every task costs.

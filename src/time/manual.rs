@@ -1,7 +1,10 @@
 //! A clock that only a test moves, and the record of which of its tasks are waiting.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use std::time::Instant;
 
+use super::limit::nanos;
 use crate::sync::thread::{self, Thread};
 use crate::sync::{AtomicU64, Mutex};
 
@@ -11,6 +14,7 @@ const ORIGIN: u64 = 1 << 61;
 pub(crate) struct ManualClock {
     now: AtomicU64,
     waits: Mutex<Waits>,
+    instants: Mutex<BTreeMap<Instant, u64>>,
 }
 
 /// Only a waiting thread can tell whether its wait is over. So the test asks them all, in rounds.
@@ -32,7 +36,7 @@ struct Wait {
 
 impl ManualClock {
     pub fn new() -> Self {
-        Self { now: AtomicU64::new(ORIGIN), waits: Mutex::default() }
+        Self { now: AtomicU64::new(ORIGIN), waits: Mutex::default(), instants: Mutex::default() }
     }
 
     pub fn now(&self) -> u64 {
@@ -46,6 +50,12 @@ impl ManualClock {
 
     pub fn elapsed(&self) -> u64 {
         self.now() - ORIGIN
+    }
+
+    /// An instant is as far ahead of this clock as it is of the real one when it is first asked about.
+    pub fn moment_of(&self, instant: Instant) -> u64 {
+        let ahead = nanos(instant.saturating_duration_since(Instant::now()));
+        *self.instants.lock().entry(instant).or_insert(self.now().saturating_add(ahead))
     }
 
     pub fn move_to(&self, moment: u64) {

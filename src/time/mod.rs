@@ -8,9 +8,9 @@ mod manual;
 mod tests;
 
 #[cfg(not(crewpool_model))]
-pub(crate) use clock::{now, timestamp};
+pub(crate) use clock::{moment_of, now, timestamp};
 pub(crate) use limit::{TimeLimit, nanos};
 pub(crate) use manual::ManualClock;
 
 #[cfg(crewpool_model)]
-pub(crate) use crate::sync::clock::{now, now as timestamp};
+pub(crate) use crate::sync::clock::{moment_of, now, now as timestamp};

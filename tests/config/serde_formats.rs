@@ -28,6 +28,7 @@ fn nothing_default() -> PoolConfig {
     config.fair_sharing = true;
     config.auto_size = true;
     config.max_running_per_group = Some(3);
+    config.max_delayed_tasks = 11;
     config.stuck_task_threshold = None;
     config.wait_for_tasks = false;
     config.await_termination_timeout = Some(Duration::from_secs(100 * 86_400));

@@ -312,3 +312,33 @@ fn a_drop_on_a_current_thread_runtime_leaves_the_wait_to_the_exit() {
         |_, program| assert_sent(program, 0, 1),
     );
 }
+
+#[test]
+fn tasks_that_are_not_yet_due_hold_up_no_ending_and_are_reported() {
+    each_program(
+        pairs(&Ending::BOTH, &[true, false]),
+        |(ending, is_dropped)| {
+            let pool = sized(1, 1, 1).build().unwrap();
+            for delay in [Duration::ZERO, Duration::MAX, Duration::MAX] {
+                pool.task().delay(delay).execute(send_mail).unwrap();
+            }
+            if is_dropped {
+                tracing_subscriber::fmt().with_writer(std::io::stderr).with_ansi(false).init();
+                drop(pool);
+            } else {
+                eventually("the pool is idle", || pool.stats().completed == 1);
+                std::mem::forget(pool);
+            }
+            ending.end();
+        },
+        |&(ending, is_dropped), program| {
+            program.assert_code(ending.code());
+            assert_eq!(program.stdout.matches("mail sent").count(), 1);
+            let expected = match is_dropped {
+                true => r#"they were not yet due pool="test" tasks=2 first=tests/defaults/exit.rs"#,
+                false => r#"pool "test" dropped 2 tasks that were not yet due"#,
+            };
+            assert!(program.stderr.contains(expected));
+        },
+    );
+}

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crewpool::JoinErrorKind::{self, *};
 use crewpool::RejectionPolicy::DiscardOldest;
@@ -28,6 +28,7 @@ const MOST_THREADS: usize = 6;
 struct Record {
     runs: AtomicU64,
     is_released: AtomicBool,
+    is_delayed: AtomicBool,
     /// The pool has said that it will never start, or never got it.
     is_doomed: AtomicBool,
 }
@@ -48,6 +49,8 @@ struct Ledger {
     /// The producers' progress.
     submitted: AtomicUsize,
     refused: AtomicU64,
+    /// Cancelled tasks that may not have been due yet, and are then in no count.
+    cancelled_delayed: AtomicU64,
     panics: AtomicU64,
     /// The last item of each may have been refused unseen, or withdrawn and so in no count.
     unfinished_batches: AtomicU64,
@@ -82,6 +85,7 @@ fn shuffle(config: &mut PoolConfig, random: &mut Rng) {
     config.fair_sharing = random.u8(..4) == 0;
     config.max_running_per_group = (random.u8(..5) == 0).then(|| random.usize(1..3));
     config.auto_size = random.u8(..3) == 0;
+    config.max_delayed_tasks = random.usize(..20);
     config.start_deadline = (random.u8(..6) == 0).then(|| micros(random, 2000));
     config.keep_alive = micros(random, 500);
     (config.allow_core_timeout, config.prestart) = (random.bool(), random.bool());
@@ -127,13 +131,19 @@ impl Trial {
     fn submit(&self, random: &mut Rng, turn: Option<(usize, usize)>) -> Option<Submitted> {
         let ((record, release), key) = (self.new_record(), Self::choose_key(random));
         let (trial, own, mut forked) = (self.clone(), record.clone(), random.fork());
+        let delay = (random.u8(..6) == 0).then(|| micros(random, 500));
+        // A delayed task takes its place in its key's order only when it is due.
+        let (in_order, due) =
+            (turn.filter(|_| delay.is_none()), delay.map(|it| Instant::now() + it));
         let task = move || {
             let _release = release;
+            trial.check(due.is_none_or(|due| Instant::now() >= due), "a task started early");
             own.runs.fetch_add(1, SeqCst);
-            trial.run(&mut forked, key, turn);
+            trial.run(&mut forked, key, in_order);
         };
 
-        let options = self.choose_options(random, key);
+        let options = delay.into_iter().fold(self.choose_options(random, key), TaskBuilder::delay);
+        record.is_delayed.store(delay.is_some(), SeqCst);
         let submitted = match random.u8(..10) {
             0 => options.try_submit(task),
             1 => options.submit_timeout(task, micros(random, 200)),
@@ -191,6 +201,8 @@ impl Trial {
             self.ledger.submitted.fetch_add(1, SeqCst);
             match (random.u8(..12), pending.last()) {
                 (0, Some((record, handle))) if handle.cancel() => {
+                    let is_delayed = record.is_delayed.load(SeqCst);
+                    self.ledger.cancelled_delayed.fetch_add(is_delayed.into(), SeqCst);
                     record.is_doomed.store(true, SeqCst)
                 }
                 (1, Some(_)) => self.join(pending.swap_remove(random.usize(..pending.len()))),
@@ -255,8 +267,9 @@ impl Trial {
             let unseen = ledger.unfinished_batches.load(SeqCst);
             let counted = stats.accepted + by.refused() + by.discarded() + by.ran_on_caller();
             let refused = ledger.refused.load(SeqCst);
+            let uncounted = unseen + ledger.cancelled_delayed.load(SeqCst);
             let holds = [
-                (counted..=counted + unseen).contains(&(records.len() as u64)),
+                (counted..=counted + uncounted).contains(&(records.len() as u64)),
                 runs == stats.completed + by.ran_on_caller(),
                 (refused..=refused + unseen).contains(&by.refused()),
             ];
@@ -270,8 +283,9 @@ impl Trial {
             stats.active_keys,
             stats.active_groups,
             stats.blocked_submitters,
+            stats.delayed,
         ];
-        assert_eq!(left, [0; 5], "seed {seed}");
+        assert_eq!(left, [0; 6], "seed {seed}");
     }
 }
 

@@ -33,7 +33,7 @@ impl Concern {
             (Self::Idle, is_live),
             (Self::Working, stats.active > 0 || lately.has(Outcome::Completed)),
             (Self::Cancelling, lately.has(Outcome::Cancelled)),
-            (Self::Overflowing, overflowed || stats.blocked_submitters > 0),
+            (Self::Overflowing, overflowed || stats.blocked_submitters + stats.overdue > 0),
             (Self::NotRunning, is_live && stats.state != PoolState::Running),
             (Self::Failing, lately.has(Outcome::Failed) || stats.threads_without_state > 0),
             (Self::Slow, !matches!(cause, Cause::Healthy | Cause::Paused)),

@@ -94,6 +94,8 @@ fn stats_json(stats: &Stats) -> Value {
         "oldest_queued_seconds": stats.oldest_queued.as_secs_f64(),
         "permits": stats.permits,
         "blocked_submitters": stats.blocked_submitters,
+        "delayed": stats.delayed,
+        "overdue": stats.overdue,
         "stuck": stats.stuck,
         "utilization": stats.utilization(),
         "accepted": stats.accepted,

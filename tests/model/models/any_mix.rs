@@ -1,5 +1,7 @@
 //! Random settings and random calls, for the races that no other model thought of.
 
+use std::time::Duration;
+
 use crewpool::RejectionPolicy::{Abort, Block, CallerRuns, Discard, DiscardOldest};
 use crewpool::{Priority, TaskHandle, ThreadPoolExecutor};
 
@@ -120,6 +122,9 @@ impl Client {
             if any_of(&[false, false, true]) {
                 task = task.start_deadline(TICK);
             }
+            if let Some(delay) = any_of(&[None, None, None, Some(Duration::ZERO), Some(TICK)]) {
+                task = task.delay(delay);
+            }
         }
         let own = Runs::default();
         let counts = [own.clone(), self.runs.clone()];
@@ -163,8 +168,22 @@ fn every_accepted_task_ends_once_and_every_handle_resolves() {
             client.join_all();
         };
         // Upkeep repeats wake-ups only after a failed spawn, so it hides none that is lost.
-        with_monitor(|| pool.upkeep(), || race(|| client(false), || client(true)));
+        let tick = || {
+            pool.upkeep();
+            // Time moves only for a task that waits for it, so no time-out covers for a lost wake-up.
+            if pool.stats().delayed > pool.stats().overdue {
+                advance(TICK);
+            }
+        };
+        with_monitor(tick, || race(|| client(false), || client(true)));
         retry(&pool);
+        come_to_rest();
+        // A join that ended in an error may have left its task waiting.
+        while pool.stats().delayed > pool.stats().overdue {
+            advance(TICK);
+            retry(&pool);
+            come_to_rest();
+        }
         let stats = finish(&pool);
         assert_eq!(runs.count(), stats.completed + stats.rejected.ran_on_caller());
     });

@@ -5,6 +5,7 @@ mod any_mix;
 mod blocking_queue;
 mod closures;
 mod cycles;
+mod delays;
 mod explore;
 mod groups;
 mod handles;

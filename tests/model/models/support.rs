@@ -152,6 +152,7 @@ pub fn finish(pool: &ThreadPoolExecutor) -> Stats {
     assert_eq!((stats.active, stats.queued), (0, 0), "work is left at rest");
     assert_eq!(stats.accepted, stats.completed + stats.dropped.total(), "a task never ended");
     assert_eq!((stats.blocked_submitters, stats.active_keys), (0, 0), "a waiter or a key is left");
+    assert_eq!(stats.overdue, 0, "a task that is due is left waiting for room");
     assert_eq!(stats.active_groups, 0, "a group still has work");
     assert!(stats.threads - stats.spare_threads <= stats.max_threads, "too many workers are left");
     if stats.spare_threads > 0 {

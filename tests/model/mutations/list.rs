@@ -498,4 +498,47 @@ pub const MUTATIONS: &[Mutation] = &[
         to: "",
         caught_by: "no_task_gets_a_state_that_a_panic_has_left",
     },
+    // Delays.
+    Mutation {
+        fault: "a handle loses its task when that falls due",
+        file: "scheduler/delays.rs",
+        from: "job.follow_with_handle(id)",
+        to: "",
+        caught_by: "a_timer_that_races_cancel_runs_its_task_or_drops_it",
+    },
+    Mutation {
+        fault: "cancel misses a task that is overdue",
+        file: "scheduler/delays.rs",
+        from: "pool.state.submitters.ticket_of_due(id)",
+        to: "None",
+        caught_by: "a_timer_that_races_cancel_runs_its_task_or_drops_it",
+    },
+    Mutation {
+        fault: "a shutdown forgets the tasks that are overdue",
+        file: "scheduler/delays.rs",
+        from: "pool.state.submitters.oldest_due()",
+        to: "None",
+        caught_by: "a_timer_that_races_shutdown_runs_its_task_or_hands_it_back",
+    },
+    Mutation {
+        fault: "a pool that is shut down takes a delayed task",
+        file: "scheduler/delays.rs",
+        from: "state.lifecycle.is_shutdown()",
+        to: "false",
+        caught_by: "a_timer_that_races_shutdown_runs_its_task_or_hands_it_back",
+    },
+    Mutation {
+        fault: "a shutdown hands back a task whose timer is late",
+        file: "scheduler/control.rs",
+        from: "serve_waiting(pool)",
+        to: "",
+        caught_by: "a_task_that_is_due_before_close_runs",
+    },
+    Mutation {
+        fault: "a joined task waits for room that no worker is left to make",
+        file: "scheduler/invariants.rs",
+        from: "delays::admit_joined(pool)",
+        to: "",
+        caught_by: "a_worker_that_joins_a_delayed_task_gets_it_past_a_full_queue",
+    },
 ];

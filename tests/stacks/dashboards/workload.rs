@@ -62,6 +62,7 @@ pub fn run_if_this_is_an_instance() {
         overloaded(),
         slow(),
         held_up(),
+        scheduled(),
         broken(),
         paused(),
         closing(),
@@ -189,6 +190,15 @@ fn overloaded() {
     });
     let keyed = pool("hot-key", 4, 100).max_queued_per_key(5).build().unwrap();
     every(100, move || drop(keyed.task().key("alice").execute(work(500))));
+}
+
+fn scheduled() -> ThreadPoolExecutor {
+    let crammed = pool("crammed", 1, 1).max_delayed_tasks(3).build().unwrap();
+    every(200, move || drop(crammed.task().delay(Duration::MAX).execute(work(1))));
+
+    let late = pool("late", 1, 1).build().unwrap();
+    (0..1000).for_each(|_| late.task().delay(Duration::ZERO).execute(work(500)).unwrap());
+    late
 }
 
 fn slow() -> [ThreadPoolExecutor; 3] {
