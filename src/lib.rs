@@ -48,6 +48,7 @@ mod pools;
 mod process;
 mod queue;
 mod scheduler;
+mod schedules;
 mod sizing;
 mod stats;
 mod sync;
@@ -63,9 +64,9 @@ pub use crewpool_macros::offload;
 #[cfg(feature = "tower")]
 pub use executor::PoolService;
 pub use executor::{
-    Batch, BatchStream, ExecutorBuilder, NoState, Permit, Rejected, Resubmitted, ShutdownReport,
-    StatefulPool, TaskBuilder, TaskHandle, TestDriver, ThreadPoolExecutor, UnstartedTask,
-    WithState,
+    Batch, BatchStream, ExecutorBuilder, NoState, Permit, Rejected, Resubmitted, Schedule,
+    ShutdownReport, StatefulPool, TaskBuilder, TaskHandle, TestDriver, ThreadPoolExecutor,
+    UnstartedTask, WithState,
 };
 #[allow(unused_imports, reason = "with no features it is empty")]
 pub use export::*;
@@ -77,7 +78,8 @@ pub use scheduler::WorkerThread;
 pub use sizing::LimitReason;
 pub use stats::{
     Activity, Cause, CpuUse, Culprit, Diagnosis, Dropped, Durations, Failed, GroupStats, PoolState,
-    RejectReason, Rejections, RunningTask, Saturation, Stats, TaskActivity, TimeSplit,
+    RejectReason, Rejections, RunOutcome, RunningTask, Saturation, ScheduleStats, Stats,
+    TaskActivity, TimeSplit,
 };
 #[cfg(crewpool_model)]
 #[doc(hidden)]

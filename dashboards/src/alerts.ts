@@ -106,6 +106,13 @@ const ALERTS: Record<string, Alert> = {
     summary: 'Delayed tasks are due and find no room.',
     detail: 'has had overdue tasks for 10 minutes: {{ $value }}. They start late.',
   },
+  CrewpoolScheduleFailing: {
+    expr: s.failingSchedules,
+    for: '10m',
+    severity: 'warning',
+    summary: 'A periodic task has stopped succeeding.',
+    detail: 'has had failing schedules for 10 minutes: {{ $value }}. Its status page names them.',
+  },
   // The other alerts excuse a paused pool, so a forgotten one needs its own.
   CrewpoolLeftPaused: {
     expr: `${s.get('executor_queued_tasks')} > 0 and ${s.inState('paused')}`,

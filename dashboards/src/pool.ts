@@ -273,6 +273,23 @@ const scheduling = [
       { legend: 'overdue', expr: total('executor_overdue_tasks'), color: 'orange' },
     ],
   }),
+  chart({
+    title: 'Schedules', width: 8, unit: 'short', whole: true,
+    shows: 'Periodic tasks, and those whose latest run did not succeed or is long overdue.',
+    bad: 'Any that stay failing.',
+    action: 'The status page names them, and the log has their errors.',
+    lines: [
+      { legend: 'all', expr: total('executor_schedules'), color: 'blue' },
+      { legend: 'failing', expr: total('executor_failing_schedules'), color: 'red' },
+    ],
+  }),
+  chart({
+    title: 'Runs skipped, by task', width: 8, unit: 'ops',
+    shows: 'Runs that a periodic task left out, since their time passed before an earlier one had ended.',
+    bad: 'Any that go on.',
+    action: 'Lengthen the period, or use `fixed_gap`. If the runs wait in the queue, raise their priority.',
+    lines: [{ legend: 'skipped: {{task}}', expr: split('task', tasks.rate('executor_task_skipped_runs_total')) }],
+  }),
 ];
 
 const setting = { width: 6, unit: 'short' } as const;

@@ -209,6 +209,10 @@ export class Signals {
     return `${perPool(this.rate('executor_failed_tasks_total'))} / (${ran} > 0) > ${limits.failedShare}`;
   }
 
+  get failingSchedules(): string {
+    return `${this.get('executor_failing_schedules')} > 0`;
+  }
+
   get spawnFailing(): string {
     return this.rose('executor_spawn_failures_total');
   }

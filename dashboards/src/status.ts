@@ -36,6 +36,7 @@ const STATUSES: Status[] = [
   { text: 'Saturated', color: 'orange', when: (s) => s.saturated },
   { text: 'Slow queue', color: 'orange', when: (s) => s.slowQueue },
   { text: 'Held up', color: 'orange', when: (s) => `${perPool(s.diagnosed('cause!="healthy"'))} and ${s.inState('running')}` },
+  { text: 'Schedule fails: see the status page', color: 'orange', when: (s) => s.failingSchedules },
   { text: 'Tasks fail: see the log', color: 'orange', when: (s) => s.failing },
   { text: 'Paused', color: 'blue', when: (s) => s.inState('paused') },
   { text: 'Draining', color: 'blue', when: (s) => s.inState('draining|stopping') },

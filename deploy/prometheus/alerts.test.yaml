@@ -329,3 +329,13 @@ tests:
     promql_expr_test:
       - { expr: *firing, eval_time: 15m, exp_samples: [] }
       - { expr: *firing, eval_time: 22m, exp_samples: [{ labels: '{alertname="CrewpoolOverdueTasks"}', value: 1 }] }
+
+  - name: a schedule fails twice and recovers, and later stops succeeding
+    interval: 1m
+    input_series:
+      - *running
+      - { series: 'executor_schedules{name="mail"}', values: 3x30 }
+      - { series: 'executor_failing_schedules{name="mail"}', values: 0 1 1 0x6 1x19 }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 15m, exp_samples: [] }
+      - { expr: *firing, eval_time: 21m, exp_samples: [{ labels: '{alertname="CrewpoolScheduleFailing"}', value: 1 }] }

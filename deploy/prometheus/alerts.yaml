@@ -154,6 +154,16 @@ groups:
           description: "Pool {{ $labels.name }} on {{ $labels.instance }} has had overdue tasks for 10 minutes: {{
             $value }}. They start late."
           runbook: docs/runbooks.md#crewpooloverduetasks
+      - alert: CrewpoolScheduleFailing
+        expr: executor_failing_schedules > 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: A periodic task has stopped succeeding.
+          description: "Pool {{ $labels.name }} on {{ $labels.instance }} has had failing schedules for 10 minutes: {{
+            $value }}. Its status page names them."
+          runbook: docs/runbooks.md#crewpoolschedulefailing
       - alert: CrewpoolLeftPaused
         expr: executor_queued_tasks > 0 and (sum without (policy, reason, cause, result, state, task)
           (executor_state{state=~"paused"}) > 0)

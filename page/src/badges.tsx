@@ -27,6 +27,7 @@ function badges({ cause, stats, recent, undeclared }: Summary, period: string): 
   if (stats.threads_without_state > 0)
     found.push(["red", `${plural(stats.threads_without_state, "worker")} without state`]);
   if (stats.blocked_submitters > 0) found.push(["amber", `${whole(stats.blocked_submitters)} waiting for room`]);
+  if (stats.failing_schedules > 0) found.push(["red", `${plural(stats.failing_schedules, "schedule")} failing`]);
   if (stats.overdue > 0) found.push(["amber", `${whole(stats.overdue)} overdue`]);
   for (const [outcome, color, words] of SETBACKS) {
     const count = recent.last_minute[outcome];

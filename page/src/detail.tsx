@@ -7,6 +7,7 @@ import { moment } from "./format";
 import { Groups } from "./groups";
 import { Levels, Outcomes } from "./numbers";
 import type { Point, Pool } from "./report";
+import { Schedules } from "./schedules";
 import { LastSaturation, RunningTasks } from "./tasks";
 
 function Settings({ pool: { settings, settings_changed_unix_ms: changed }, now }: { pool: Pool; now: number }) {
@@ -58,6 +59,7 @@ export function Detail({ pool, points, now }: { pool: Pool; points: Point[]; now
       <Groups pool={pool} />
       <Outcomes stats={pool.stats} />
       <Settings pool={pool} now={now} />
+      <Schedules pool={pool} />
       <LastSaturation saturation={pool.last_saturation} now={now} />
       <RunningTasks pool={pool} />
     </>

@@ -43,6 +43,8 @@ export interface Stats extends Levels, Record<Outcome, number> {
   blocked_submitters: number;
   delayed: number;
   overdue: number;
+  schedules: number;
+  failing_schedules: number;
   stuck: number;
   utilization: number;
   accepted: number;
@@ -92,6 +94,17 @@ export interface RunningTask extends Task {
   stuck: boolean;
 }
 
+export interface Schedule extends Pick<Task, "name" | "location"> {
+  period_seconds: number;
+  runs: number;
+  skipped: number;
+  last_outcome: "succeeded" | "failed" | "panicked" | "dropped" | null;
+  last_run_seconds_ago: number | null;
+  last_success_seconds_ago: number | null;
+  next_run_seconds: number | null;
+  failing: boolean;
+}
+
 export interface Saturation {
   unix_ms: number;
   seconds_ago: number;
@@ -124,6 +137,7 @@ export interface Pool extends Summary {
   settings_changed_unix_ms: number | null;
   total_running: number;
   running: RunningTask[];
+  schedules: Schedule[];
   last_saturation: Saturation | null;
   history: Point[];
 }

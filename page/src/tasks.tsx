@@ -9,12 +9,16 @@ export const Path = ({ path }: { path: string }) => (
   <code>{path.split(/(?<=[/\\])/).map((part) => [part, <wbr />])}</code>
 );
 
-const NAME: Column<Task> = {
+export const NAME: Column<Pick<Task, "name">> = {
   title: "Task",
   kind: "text",
   cell: (task) => task.name ?? <span class="note">unnamed</span>,
 };
-const LOCATION: Column<Task> = { title: "Submitted at", kind: "long", cell: (task) => <Path path={task.location} /> };
+export const LOCATION: Column<Pick<Task, "location">> = {
+  title: "Submitted at",
+  kind: "long",
+  cell: (task) => <Path path={task.location} />,
+};
 
 const traces = (tasks: Task[]): Column<Task> | false =>
   tasks.some((task) => task.trace_id) && {

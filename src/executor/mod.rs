@@ -10,6 +10,7 @@ mod pool;
 mod rejected;
 mod report;
 mod resubmit;
+mod schedule;
 #[cfg(feature = "tower")]
 mod service;
 mod shortcuts;
@@ -28,6 +29,7 @@ pub use pool::ThreadPoolExecutor;
 pub use rejected::{Rejected, UnstartedTask};
 pub use report::ShutdownReport;
 pub use resubmit::Resubmitted;
+pub use schedule::Schedule;
 #[cfg(feature = "tower")]
 pub use service::PoolService;
 pub use stateful::{StatefulPool, WithState};

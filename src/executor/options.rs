@@ -69,6 +69,11 @@ impl Options {
         }
     }
 
+    pub fn timing(&mut self) -> &mut Timing {
+        let new = Timing { start_deadline: self.start_deadline, ..Timing::default() };
+        Arc::make_mut(self.tags.get_or_insert_default()).timing.get_or_insert_with(|| new.into())
+    }
+
     /// Whether any free place would do for the task.
     #[inline]
     pub fn is_plain(&self) -> bool {

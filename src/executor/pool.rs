@@ -14,7 +14,7 @@ use super::submission::RejectionHandler;
 use super::task_builder::TaskBuilder;
 use crate::config::{ConfigError, PoolConfig};
 use crate::scheduler::{Closing, DrainLimit, Scheduler, await_termination, discard_unstarted};
-use crate::stats::{Diagnosis, GroupStats, RunningTask, Saturation, Stats};
+use crate::stats::{Diagnosis, GroupStats, RunningTask, Saturation, ScheduleStats, Stats};
 use crate::time::TimeLimit;
 use crate::wait::off_thread;
 use crate::{log, process, telemetry};
@@ -170,6 +170,11 @@ impl ThreadPoolExecutor {
     /// It is empty in a pool that uses no groups. See [`TaskBuilder::group`].
     pub fn groups(&self) -> Vec<GroupStats> {
         self.0.scheduler.groups()
+    }
+
+    /// The periodic tasks that have not ended, oldest first. See [`TaskBuilder::every`].
+    pub fn schedules(&self) -> Vec<ScheduleStats> {
+        self.0.scheduler.schedules()
     }
 
     /// What held the workers the last five times that the pool was full, oldest first.

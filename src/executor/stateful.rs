@@ -10,6 +10,7 @@ use super::handle::TaskHandle;
 use super::permit::Permit;
 use super::pool::ThreadPoolExecutor;
 use super::rejected::Rejected;
+use super::schedule::Schedule;
 use super::task_builder::{NoState, TaskBuilder};
 use crate::task::{ErrorMode, JoinError, PlainResults, Unclaimed};
 use crate::worker_state::with_state;
@@ -133,6 +134,19 @@ impl<'a, M, S: 'static> TaskBuilder<'a, M, WithState<S>> {
     }
 
     forms!(Self, M, [M, S]);
+
+    /// `every`, for a task that takes the state of whichever worker runs it.
+    #[track_caller]
+    pub fn every<T>(
+        self,
+        period: Duration,
+        mut task: impl FnMut(&mut S) -> T + Send + 'static,
+    ) -> Result<Schedule, Rejected>
+    where
+        M: Unclaimed<T>,
+    {
+        self.plain().every(period, move || with_state(&mut task)())
+    }
 }
 
 impl<M, S: 'static> Permit<M, WithState<S>> {

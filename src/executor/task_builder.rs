@@ -11,11 +11,12 @@ use super::batch::{Template, batch_forms};
 use super::handle::TaskHandle;
 use super::options::Options;
 use super::rejected::Rejected;
+use super::schedule::Schedule;
 use super::submission::{AwaitRoom, RejectionHandler, Submitted, carry_runtime, submit_slowly};
 use crate::scheduler::{Scheduler, try_push};
 use crate::task::{
     ErrorMode, GroupTag, JoinError, Key, Label, PlainResults, Priority, ReportErrors, Start, Tags,
-    Timing, Unclaimed, Work,
+    Unclaimed, Work,
 };
 use crate::time::TimeLimit;
 
@@ -156,7 +157,7 @@ impl<'a, M, S> TaskBuilder<'a, M, S> {
     pub fn start_deadline(mut self, within: Duration) -> Self {
         self.options.start_deadline = Some(within);
         if self.options.tags.as_ref().is_some_and(|tags| tags.timing.is_some()) {
-            self.timing().start_deadline = Some(within);
+            self.options.timing().start_deadline = Some(within);
         }
         self
     }
@@ -176,27 +177,26 @@ impl<'a, M, S> TaskBuilder<'a, M, S> {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn delay(mut self, delay: Duration) -> Self {
-        self.timing().start = Some(Start::After(delay));
+        self.options.timing().start = Some(Start::After(delay));
         self
     }
 
     /// Like [`delay`](Self::delay), up to an instant. One that has passed means now.
     pub fn at(mut self, instant: Instant) -> Self {
-        self.timing().start = Some(Start::At(self.scheduler.moment_of(instant)));
+        self.options.timing().start = Some(Start::At(self.scheduler.moment_of(instant)));
         self
     }
 
     /// Delays the start by a further random time of up to `most`, to spread tasks that are due together.
     pub fn jitter(mut self, most: Duration) -> Self {
-        self.timing().jitter = most;
+        self.options.timing().jitter = most;
         self
     }
 
-    fn timing(&mut self) -> &mut Timing {
-        let start_deadline = self.options.start_deadline;
-        self.tags()
-            .timing
-            .get_or_insert_with(|| Timing { start_deadline, ..Timing::default() }.into())
+    /// Makes the period of [`every`](Self::every) count from the end of each run, not from its start.
+    pub fn fixed_gap(mut self) -> Self {
+        self.options.timing().is_fixed_gap = true;
+        self
     }
 
     /// Makes the handle cancel the task when dropped, so that a client who hangs up stops costing CPU.
@@ -368,6 +368,38 @@ impl<M> TaskBuilder<'_, M> {
     batch_forms!(Self, <T> Fn() -> T, where [M: ErrorMode<T>], |this, order, call| {
         Template::new(this.scheduler, this.options).into_window::<M, _, _>(order, call)
     });
+
+    /// Runs `task` once each `period`, until the schedule is cancelled or the pool is shut down.
+    ///
+    /// The first run is after one period, unless [`delay`](Self::delay) or [`at`](Self::at) says otherwise.
+    /// Runs never overlap, and one whose time passes before the last has ended is skipped. A failure
+    /// is reported, and the schedule goes on. The other options apply to each run.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// let pool = crewpool::ThreadPoolExecutor::builder("chores").build()?;
+    /// let schedule = pool.task().name("poll").every(Duration::from_secs(30), || println!("polling"))?;
+    /// schedule.cancel();
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// The pool is shut down, or has `max_delayed_tasks` delayed tasks.
+    ///
+    /// # Panics
+    /// If `period` is zero.
+    #[track_caller]
+    pub fn every<T>(
+        self,
+        period: Duration,
+        task: impl FnMut() -> T + Send + 'static,
+    ) -> Result<Schedule, Rejected>
+    where
+        M: Unclaimed<T>,
+    {
+        Schedule::start::<M, T>(self.scheduler, self.options, period, task)
+    }
 
     #[inline]
     #[track_caller]

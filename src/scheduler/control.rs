@@ -113,7 +113,7 @@ impl Scheduler {
     fn change_state<R>(&self, to: PoolState, also: impl FnOnce(&mut Locked<'_>) -> R) -> R {
         let (changed, not_due, found) = self.update(|pool| {
             let mut not_due = None;
-            if to.is_shutdown() && pool.state.delayed() > 0 {
+            if to.is_shutdown() && pool.state.delayed() + pool.state.schedules.len() > 0 {
                 serve_waiting(pool);
                 delays::close(pool);
                 let jobs = &pool.state.not_due;

@@ -59,6 +59,10 @@ impl Counters {
         });
     }
 
+    pub fn count_skipped(&mut self, label: Label, runs: u64) {
+        self.count(label, |counts| counts.skipped_runs += runs);
+    }
+
     /// Returns whether to log it: the first, second, fourth and so on keep a lasting failure short.
     pub fn count_spawn_failure(&mut self) -> bool {
         self.spawn_failures += 1;

@@ -14,7 +14,7 @@ use crate::task::{Deadline, Job, JoinErrorKind, TaskId, Timing, jittered};
 #[expect(clippy::result_large_err, reason = "a refusal carries its task")]
 pub(super) fn add(
     pool: &mut Locked<'_>,
-    mut job: Job,
+    job: Job,
     timing: &Timing,
     mode: WaitMode,
 ) -> Result<TaskId, Refusal> {
@@ -29,10 +29,9 @@ pub(super) fn add(
     } else if !has_room {
         return Err(state.refuse(job, AppliedPolicy::Abort, RejectReason::DelayLimit));
     }
-    job.deadline = None;
-    let id = pool.inbox.next_id(pool.now);
-    state.timers.delay(id, job, jittered(timing.due(pool.now), timing.jitter));
-    Ok(id)
+    let first_run = state.schedules.begin(&job, timing, pool.now);
+    let due = first_run.unwrap_or_else(|| jittered(timing.due(pool.now), timing.jitter));
+    Ok(pool.delay(job, due))
 }
 
 pub(super) fn fall_due(pool: &mut Locked<'_>, id: TaskId) {
@@ -76,13 +75,21 @@ pub(super) fn cancel(pool: &mut Locked<'_>, id: TaskId) -> bool {
 }
 
 /// At shutdown, the tasks that are due join the queue, and the others are kept to be handed back.
+/// Schedules end, which is no loss.
 pub(super) fn close(pool: &mut Locked<'_>) {
+    pool.state.schedules.end_all();
     while let Some(ticket) = pool.state.submitters.oldest_due() {
         pool.accept_blocked(ticket, sharing::enqueue);
     }
     while let Some((_, job)) =
         pool.state.timers.oldest_delayed().and_then(|id| pool.state.timers.take_delayed(id))
     {
+        if job.schedule().is_some() {
+            pool.effects.wakeups.add(job.fail(JoinErrorKind::ShutDown));
+            // The cleanup thread drops it, so that no destructor holds up a `close` with a limit.
+            pool.release_closure(job, JoinErrorKind::Expired);
+            continue;
+        }
         pool.inbox.count_accepted();
         pool.resolve_unrun(&job, JoinErrorKind::ShutDown);
         pool.state.not_due.push(job);

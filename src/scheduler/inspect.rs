@@ -12,8 +12,8 @@ use crate::config::PoolConfig;
 use crate::groups::Groups;
 use crate::os;
 use crate::stats::{
-    Cause, Diagnosis, Durations, GroupStats, PoolState, RunningTask, Sample, Saturation, Snapshot,
-    Stats, TaskTotals, Timings,
+    Cause, Diagnosis, Durations, GroupStats, PoolState, RunningTask, Sample, Saturation,
+    ScheduleStats, Snapshot, Stats, TaskTotals, Timings,
 };
 use crate::sync::MutexGuard;
 use crate::task::Priority;
@@ -53,7 +53,7 @@ impl Scheduler {
 
     pub fn has_delayed(&self) -> bool {
         let state = self.lock_state();
-        state.delayed() + state.not_due.len() > 0
+        state.delayed() + state.not_due.len() + state.schedules.len() > 0
     }
 
     pub fn stats(&self) -> Stats {
@@ -106,6 +106,12 @@ impl Scheduler {
         groups.map_or_else(Vec::new, |groups| {
             groups.heaviest(MAX_LISTED_GROUPS, running, &self.names, now)
         })
+    }
+
+    /// Oldest first.
+    pub fn schedules(&self) -> Vec<ScheduleStats> {
+        let state = self.lock_state();
+        state.schedules.stats(&self.names, self.now(), state.config.stuck_task_threshold)
     }
 
     /// Oldest first.
@@ -232,6 +238,8 @@ fn stats(pool: &Locked<'_>, timings: Timings) -> Stats {
         blocked_submitters: state.submitters.len() - state.submitters.due(),
         delayed: state.delayed(),
         overdue: state.submitters.due(),
+        schedules: state.schedules.len(),
+        failing_schedules: state.schedules.failing(pool.now, config.stuck_task_threshold),
         stuck: visible_tasks(pool).filter(|(_, task)| is_stuck(pool, task)).count(),
         limit: state.size.current().limit,
         limit_reason: state.size.current().reason,
@@ -255,6 +263,7 @@ fn stats(pool: &Locked<'_>, timings: Timings) -> Stats {
         dropped: counters.setbacks.dropped,
         failed: counters.setbacks.failed,
         cancelled_running: counters.cancelled_running,
+        skipped_runs: counters.setbacks.skipped_runs,
         abandoned: counters.abandoned,
         threads_started: counters.threads_started,
         spawn_failures: counters.spawn_failures,

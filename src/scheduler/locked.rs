@@ -15,8 +15,9 @@ use super::waits::Waits;
 use crate::config::PoolConfig;
 use crate::groups::GroupId;
 use crate::permits::{Permits, Place};
+use crate::schedules::Schedules;
 use crate::sizing::Size;
-use crate::stats::{AppliedPolicy, Cause, Diagnosis, PoolState, RejectReason, Window};
+use crate::stats::{AppliedPolicy, Cause, Diagnosis, PoolState, RejectReason, RunOutcome, Window};
 use crate::sync::MutexGuard;
 use crate::sync::thread::JoinHandle;
 use crate::task::{GroupIndex, Job, JoinErrorKind, TaskId};
@@ -60,6 +61,7 @@ pub(super) struct State {
     pub has_lost_worker: bool,
     pub stateless: Stateless,
     pub permits: Permits,
+    pub schedules: Schedules,
     /// A test says when each task starts.
     pub is_driven: bool,
 }
@@ -90,6 +92,7 @@ impl State {
             has_lost_worker: false,
             stateless: Stateless::default(),
             permits: Permits::default(),
+            schedules: Schedules::default(),
             is_driven: false,
         }
     }
@@ -387,12 +390,34 @@ impl Locked<'_> {
     /// Counts the task, resolves its handle, and gives its closure one owner: the thread that
     /// cancelled or evicted it, or else the cleanup thread. Termination waits for either.
     pub fn drop_unrun(&mut self, job: Job, reason: JoinErrorKind) {
+        if reason != JoinErrorKind::Cancelled && self.state.schedules.has(&job) {
+            self.state.counters.count_dropped(job.label, reason);
+            return self.run_again(job, RunOutcome::Dropped);
+        }
         self.resolve_unrun(&job, reason);
         self.release_closure(job, reason);
     }
 
+    /// Has a task that is not yet accepted wait for its time, under a new id.
+    pub fn delay(&mut self, job: Job, due: u64) -> TaskId {
+        let id = self.inbox.next_id(self.now);
+        job.follow_with_handle(id);
+        self.state.timers.delay(id, job, due);
+        id
+    }
+
+    /// Has a periodic task wait for its next run, unless its schedule has ended.
+    pub fn run_again(&mut self, mut job: Job, outcome: RunOutcome) {
+        let Some(next) = self.state.schedules.after_run(&mut job, outcome, self.now) else {
+            return self.release_closure(job, JoinErrorKind::ShutDown);
+        };
+        self.state.counters.count_skipped(job.label, next.skipped);
+        self.delay(job, next.due);
+    }
+
     /// The last step of `drop_unrun`. It resolves the handle too, if that is still to do.
     pub fn release_closure(&mut self, job: Job, reason: JoinErrorKind) {
+        self.state.schedules.end(&job);
         self.state.unfinished += 1;
         match reason {
             JoinErrorKind::Expired => self.state.expired.push_back(job),

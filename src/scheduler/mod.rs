@@ -34,6 +34,7 @@ mod driven;
 mod events;
 mod failures;
 mod inspect;
+mod repeats;
 mod reserve;
 pub(crate) mod resizing;
 mod run;

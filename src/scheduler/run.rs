@@ -8,14 +8,15 @@ use super::shared::Scheduler;
 use super::slots::SlotIndex;
 use crate::sync::{contain, dispose, run_within};
 use crate::task::{
-    Context, FailureCause, Fault, Job, JoinErrorKind, Label, PoolScope, Promised, RESOLVED,
-    TaskFailure, TaskId, TaskInfo, TaskScope,
+    Context, FailureCause, Fault, Job, JoinErrorKind, Label, PoolScope, Promised, RESOLVED, Repeat,
+    SpanFields, TaskFailure, TaskId, TaskInfo, TaskScope,
 };
 use crate::worker_state::StateScope;
 
 /// Every task runs here, on whichever thread, and nothing unwinds out of it.
 ///
-/// Returns the task's promise, which the caller resolves once the task is counted.
+/// Returns the task's promise, which the caller resolves once the task is counted. A task that may run
+/// again gives none, and is the only kind that still has its context afterwards.
 #[inline(always)]
 pub(super) fn run(
     scheduler: &Scheduler,
@@ -29,7 +30,47 @@ pub(super) fn run(
         call(scheduler, job, None);
         return None;
     }
-    call_wrapped(scheduler, job, id, started)
+    call_any(scheduler, job, id, started)
+}
+
+#[inline(always)]
+fn call_any(
+    scheduler: &Scheduler,
+    job: &mut Job,
+    id: TaskId,
+    started: u64,
+) -> Option<Arc<dyn Promised>> {
+    match job.timing().and_then(|timing| timing.repeat) {
+        None => call_wrapped(scheduler, job, id, started),
+        Some(repeat) => call_repeated(scheduler, job, id, started, repeat),
+    }
+}
+
+#[cold]
+fn call_repeated(
+    scheduler: &Scheduler,
+    job: &mut Job,
+    id: TaskId,
+    started: u64,
+    repeat: Repeat,
+) -> Option<Arc<dyn Promised>> {
+    let kept = job.context.clone()?;
+    match repeat {
+        // The schedule's context brings its subscriber and runtime.
+        Repeat::Every(..) => kept.run(0, None, || {
+            job.context = kept.for_one_run(SpanFields {
+                pool: scheduler.name(),
+                name: kept.name().or(scheduler.names.name(job.label)).map(|name| &**name),
+                location: job.location,
+                priority: job.priority,
+                is_keyed: job.key.is_some(),
+            });
+            call_wrapped(scheduler, job, id, started);
+            None
+        }),
+    }
+    job.context = Some(kept);
+    None
 }
 
 #[inline(never)]
@@ -94,7 +135,12 @@ pub(crate) fn run_unstarted(scheduler: &Scheduler, job: Job) {
 
 fn run_nested(scheduler: &Scheduler, mut job: Job) -> Option<Arc<dyn Promised>> {
     let now = scheduler.now();
-    current::nested(|| call_wrapped(scheduler, &mut job, now, now))
+    let promise = current::nested(|| call_any(scheduler, &mut job, now, now));
+    if job.context.is_some() {
+        // Only a worker can have it run again.
+        job.discard(JoinErrorKind::Discarded);
+    }
+    promise
 }
 
 #[cold]

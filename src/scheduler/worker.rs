@@ -8,6 +8,7 @@ use super::current;
 use super::idle::Sleeper;
 use super::invariants::{restore_invariants, serve_waiting};
 use super::locked::{Locked, State};
+use super::repeats;
 use super::run::run;
 use super::shared::Scheduler;
 use super::sharing;
@@ -105,7 +106,9 @@ impl<'a> Worker<'a> {
         self.idle_since = None;
         loop {
             let promise = self.job.as_mut().and_then(|job| run(scheduler, job, task.id, task.at));
-            Job::clear_after_run(&mut self.job);
+            if !Job::clear_after_run(&mut self.job) {
+                return self.end_repeated_run();
+            }
             let ended = scheduler.timestamp();
             let latch = promise.as_ref().map(|promise| promise.latch());
             self.in_batch += if latch.is_some_and(Latch::is_prompt) { TASKS_PER_WAKE } else { 1 };
@@ -136,6 +139,16 @@ impl<'a> Worker<'a> {
             latch.inspect(|latch| pool.effects.wakeups.add(latch.set(RESOLVED)));
             return pool;
         }
+    }
+
+    #[cold]
+    fn end_repeated_run(&mut self) -> Locked<'a> {
+        let (job, ended) = (self.job.take().expect("it has just run"), self.scheduler.timestamp());
+        self.in_batch += 1;
+        if self.in_batch >= BATCH {
+            self.end_batch(ended);
+        }
+        repeats::after_run(self.scheduler, self.slot, job, ended)
     }
 
     /// Adds the slot's timings to the histograms. False if another worker is on a streak.

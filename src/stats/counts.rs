@@ -193,4 +193,5 @@ pub(crate) struct Setbacks {
     pub rejected: Rejections,
     pub dropped: Dropped,
     pub failed: Failed,
+    pub skipped_runs: u64,
 }

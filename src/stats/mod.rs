@@ -8,6 +8,7 @@ mod groups;
 mod histogram;
 mod reload;
 mod running;
+mod schedules;
 #[cfg(feature = "config")]
 mod serialization;
 mod snapshot;
@@ -23,6 +24,7 @@ pub use groups::GroupStats;
 pub(crate) use histogram::{BUCKET_BOUNDS, Histogram, Timings};
 pub(crate) use reload::ReloadState;
 pub use running::{RunningTask, Saturation};
+pub use schedules::{RunOutcome, ScheduleStats};
 pub use snapshot::{PoolState, Stats};
 pub(crate) use snapshot::{Snapshot, TaskTotals};
 #[cfg(feature = "tower")]

@@ -99,6 +99,10 @@ pub struct Stats {
     pub delayed: usize,
     /// The part of `delayed` that is due, and waits for room in the queue.
     pub overdue: usize,
+    /// Periodic tasks that have not ended.
+    pub schedules: usize,
+    /// The part of `schedules` that [is failing](crate::ScheduleStats::is_failing).
+    pub failing_schedules: usize,
     /// Tasks that have run for longer than `stuck_task_threshold` and are still running.
     pub stuck: usize,
 
@@ -151,6 +155,8 @@ pub struct Stats {
     pub failed: Failed,
     /// Tasks that were cancelled through their handle while they ran. They also count as completed.
     pub cancelled_running: u64,
+    /// Runs of periodic tasks that were left out, since their time passed before an earlier one had ended.
+    pub skipped_runs: u64,
     /// Tasks still running when `close` ran out of time.
     pub abandoned: u64,
     /// Threads started.

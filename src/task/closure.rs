@@ -21,14 +21,21 @@ struct Once<F, M>(Option<F>, PhantomData<fn() -> M>);
 
 impl<F: FnOnce() -> T + Send, T, M: ErrorMode<T>> Call for Once<F, M> {
     fn call(&mut self) -> Option<Box<Fault>> {
-        let closure = self.0.take()?;
-        let result = catch_unwind(AssertUnwindSafe(|| M::error_in(&closure()).map(Fault::error)));
-        result.unwrap_or_else(|payload| {
-            let fault = Fault::panic(&*payload);
-            dispose(payload);
-            Some(fault)
-        })
+        call_for_fault::<M, T>(self.0.take()?)
     }
+}
+
+/// Calls a closure whose result nobody reads. Never unwinds.
+#[inline(always)]
+pub(super) fn call_for_fault<M: ErrorMode<T>, T>(
+    closure: impl FnOnce() -> T,
+) -> Option<Box<Fault>> {
+    let result = catch_unwind(AssertUnwindSafe(|| M::error_in(&closure()).map(Fault::error)));
+    result.unwrap_or_else(|payload| {
+        let fault = Fault::panic(&*payload);
+        dispose(payload);
+        Some(fault)
+    })
 }
 
 impl Closure {

@@ -10,7 +10,7 @@ use super::group::GroupIndex;
 use super::join_error::JoinErrorKind;
 use super::names::Label;
 use super::promise::{Outcome, Promise, Promised};
-use super::timing::Timing;
+use super::timing::{Rerun, ScheduleId, Timing};
 use super::trace::{Context, Tags};
 use crate::sync::dispose;
 use crate::wait::Wakeups;
@@ -73,16 +73,20 @@ impl Work {
 impl Job {
     /// Drops a task that has run. Most own nothing by then, and the general destructor would add
     /// a tenth to their cost.
+    ///
+    /// One that is to run again has kept its context. It is left in its place, and this returns false.
     #[inline(always)]
-    pub fn clear_after_run(place: &mut Option<Self>) {
+    pub fn clear_after_run(place: &mut Option<Self>) -> bool {
         match place {
             Some(Self { work: Work::Detached(closure), context: None, .. })
                 if !closure.is_boxed() =>
             {
                 std::mem::forget(place.take());
             }
+            Some(Self { context: Some(_), .. }) => return false,
             _ => *place = None,
         }
+        true
     }
 
     pub fn tags(&self) -> Option<&Arc<Tags>> {
@@ -92,6 +96,14 @@ impl Job {
     #[inline]
     pub fn timing(&self) -> Option<&Timing> {
         self.context.as_ref()?.timing()
+    }
+
+    pub fn schedule(&self) -> Option<ScheduleId> {
+        self.timing()?.schedule().map(|(_, id)| id)
+    }
+
+    pub fn rerun(&self) -> Option<Rerun> {
+        self.work.promise()?.rerun()
     }
 
     /// Tells the task's handle its new id. Call it under the pool's locks.

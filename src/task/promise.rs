@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::failure::{ErrorMode, Fault, TaskFailure, TaskInfo};
 use super::join_error::{JoinError, JoinErrorKind};
+use super::timing::Rerun;
 use crate::sync::{Mutex, dispose};
 use crate::wait::{Latch, Wakeups};
 
@@ -44,6 +45,10 @@ pub(crate) trait Promised: Send + Sync {
     fn explain(&self, error: JoinError);
     /// Resolves with an error, unless there is an outcome already.
     fn fail(&self, kind: JoinErrorKind) -> Wakeups;
+    /// `Some` if it has run, and still has its closure.
+    fn rerun(&self) -> Option<Rerun> {
+        None
+    }
 }
 
 /// The handle's side.

@@ -188,6 +188,11 @@ impl Context {
         if dispatcher::get_default(|it| !is_global(it) && it.is::<NoSubscriber>()) {
             return Self::with_tags_only(tags.cloned());
         }
+        let timing = tags.and_then(|tags| tags.timing.as_deref());
+        if timing.is_some_and(|timing| timing.schedule().is_some()) {
+            // A schedule keeps the subscriber and no span. Each run gets one from `for_one_run`.
+            return Some(Self::new(tags.cloned(), contain(|| Trace::capture(true).0).flatten()));
+        }
         let captured = contain(|| match Trace::with_span(fields, linked) {
             Some(trace) => Some(Self::new(tags.cloned(), Some(trace))),
             None if tags.is_some() || linked || Carried::is_present() => {
@@ -196,6 +201,17 @@ impl Context {
             None => Self::already_known().unwrap_or_else(Self::new_shared),
         });
         captured.unwrap_or_else(|| Self::with_tags_only(tags.cloned()))
+    }
+
+    /// A new root span for one run of a schedule. Call it inside the schedule's own `run`.
+    pub fn for_one_run(&self, fields: SpanFields<'_>) -> Option<Arc<Self>> {
+        let tags =
+            self.name().map(|name| Tags { name: Some(name.clone()), ..Tags::default() }.into());
+        if has_subscriber() {
+            Self::capture(tags.as_ref(), fields, true)
+        } else {
+            Self::with_tags_only(tags)
+        }
     }
 
     fn new_shared() -> Option<Arc<Self>> {

@@ -200,6 +200,16 @@ pub(crate) static METRICS: &[Metric] = &[
         source: Source::Gauge(Merge::Sum, |s, emit| emit(&[], s.overdue as f64)),
     },
     Metric {
+        name: "executor_schedules",
+        help: "Periodic tasks that have not ended.",
+        source: Source::Gauge(Merge::Sum, |s, emit| emit(&[], s.schedules as f64)),
+    },
+    Metric {
+        name: "executor_failing_schedules",
+        help: "Periodic tasks whose latest run did not succeed, or is long overdue.",
+        source: Source::Gauge(Merge::Sum, |s, emit| emit(&[], s.failing_schedules as f64)),
+    },
+    Metric {
         name: "executor_stuck_tasks",
         help: "Tasks still running past stuck_task_threshold.",
         source: Source::Gauge(Merge::Sum, |s, emit| emit(&[], s.stuck as f64)),
@@ -328,6 +338,11 @@ pub(crate) static METRICS: &[Metric] = &[
         name: "executor_task_drops_total",
         help: "Tasks that were accepted and never ran, by task name.",
         source: Source::TaskCounter(|task, emit| by_reason(task.dropped, emit)),
+    },
+    Metric {
+        name: "executor_task_skipped_runs_total",
+        help: "Runs that periodic tasks left out after a stall, by task name.",
+        source: Source::TaskCounter(|task, emit| emit(&[], task.skipped_runs)),
     },
     Metric {
         name: "executor_cancelled_running_tasks_total",

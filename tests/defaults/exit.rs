@@ -342,3 +342,21 @@ fn tasks_that_are_not_yet_due_hold_up_no_ending_and_are_reported() {
         },
     );
 }
+
+#[test]
+fn a_schedule_that_always_has_a_run_going_ends_quietly_at_the_exit() {
+    each_program(
+        Ending::BOTH,
+        |ending| {
+            let pool = leaked(sized(1, 1, 1));
+            pool.task()
+                .fixed_gap()
+                .every(Duration::from_nanos(1), || thread::sleep(MOMENT))
+                .unwrap();
+            pool.task().every(Duration::MAX, send_mail).unwrap();
+            eventually("it runs", || pool.stats().completed > 1);
+            ending.end();
+        },
+        |ending, program| assert_sent(program, ending.code(), 0),
+    );
+}

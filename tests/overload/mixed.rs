@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use crewpool::JoinErrorKind::{self, *};
 use crewpool::RejectionPolicy::DiscardOldest;
-use crewpool::{PoolConfig, QueueCapacity, TaskBuilder, TaskHandle, ThreadPoolExecutor};
+use crewpool::{PoolConfig, QueueCapacity, Schedule, TaskBuilder, TaskHandle, ThreadPoolExecutor};
 use fastrand::Rng;
 
 use self::batches::Batches;
@@ -49,6 +49,7 @@ struct Ledger {
     /// The producers' progress.
     submitted: AtomicUsize,
     refused: AtomicU64,
+    periodic_runs: AtomicU64,
     /// Cancelled tasks that may not have been due yet, and are then in no count.
     cancelled_delayed: AtomicU64,
     panics: AtomicU64,
@@ -62,6 +63,7 @@ struct Trial {
     ledger: Arc<Ledger>,
     has_groups: bool,
     batches: Batches,
+    has_schedules: bool,
 }
 
 type Submitted = (Arc<Record>, TaskHandle<()>);
@@ -159,6 +161,21 @@ impl Trial {
         Some((record, handle))
     }
 
+    fn schedule(&self, random: &mut Rng) -> Option<Schedule> {
+        let key = random.bool().then(|| random.u8(..KEYS as u8));
+        let (priority, deadline) =
+            (random.choice(PRIORITIES).unwrap(), random.bool().then_some(MOMENT / 100));
+        let options =
+            with_options(self.pool.task(), priority, key, deadline).jitter(micros(random, 300));
+        let options = if random.bool() { options.fixed_gap() } else { options };
+        let (trial, mut forked) = (self.clone(), random.fork());
+        let scheduled = options.every(MOMENT / 20, move || {
+            trial.ledger.periodic_runs.fetch_add(1, SeqCst);
+            trial.run(&mut forked, key, None);
+        });
+        scheduled.inspect_err(|_| _ = self.ledger.refused.fetch_add(1, SeqCst)).ok()
+    }
+
     fn run(&self, random: &mut Rng, key: Option<u8>, turn: Option<(usize, usize)>) {
         let key = key.map(|key| &self.ledger.keys[usize::from(key)]);
         if let Some(mut key) = key.map(|key| key.lock().unwrap()) {
@@ -196,6 +213,7 @@ impl Trial {
 
     fn produce(&self, producer: usize, mut random: Rng) {
         let mut pending: Vec<Submitted> = Vec::new();
+        let schedule = self.has_schedules.then(|| self.schedule(&mut random)).flatten();
         for turn in 0..TASKS_EACH {
             pending.extend(self.submit(&mut random, Some((producer, turn))));
             self.ledger.submitted.fetch_add(1, SeqCst);
@@ -211,6 +229,7 @@ impl Trial {
             }
         }
         pending.into_iter().for_each(|task| self.join(task));
+        schedule.filter(|_| random.bool()).inspect(Schedule::cancel);
     }
 
     /// Stops halfway through the producers' work or at its end, and leaves the pool unpaused.
@@ -261,15 +280,17 @@ impl Trial {
             assert!(record.runs.load(SeqCst) <= allowed, "seed {seed}: a task ran once too often");
         }
         let runs: u64 = records.iter().map(|record| record.runs.load(SeqCst)).sum();
-        let by = stats.rejected;
+        let (runs, by) = (runs + ledger.periodic_runs.load(SeqCst), stats.rejected);
         assert_eq!(ledger.panics.load(SeqCst), stats.failed.panicked, "seed {seed}");
         if self.batches != Batches::OfQuickItems {
             let unseen = ledger.unfinished_batches.load(SeqCst);
             let counted = stats.accepted + by.refused() + by.discarded() + by.ran_on_caller();
             let refused = ledger.refused.load(SeqCst);
             let uncounted = unseen + ledger.cancelled_delayed.load(SeqCst);
+            // Nothing here knows how many runs of a schedule were dropped.
+            let least = if self.has_schedules { 0 } else { counted };
             let holds = [
-                (counted..=counted + uncounted).contains(&(records.len() as u64)),
+                (least..=counted + uncounted).contains(&(records.len() as u64)),
                 runs == stats.completed + by.ran_on_caller(),
                 (refused..=refused + unseen).contains(&by.refused()),
             ];
@@ -283,7 +304,7 @@ impl Trial {
             stats.active_keys,
             stats.active_groups,
             stats.blocked_submitters,
-            stats.delayed,
+            stats.delayed + stats.schedules,
         ];
         assert_eq!(left, [0; 6], "seed {seed}");
     }
@@ -303,7 +324,13 @@ fn the_guarantees_hold_with_everything_mixed() {
         };
         shuffle(&mut config, &mut random);
         let pool = ThreadPoolExecutor::builder("mixed").config(config).build().unwrap();
-        let trial = &Trial { pool, ledger: Arc::default(), has_groups: random.bool(), batches };
+        let trial = &Trial {
+            pool,
+            ledger: Arc::default(),
+            has_groups: random.bool(),
+            has_schedules: seed % 3 == 0,
+            batches,
+        };
         thread::scope(|scope| {
             for producer in 0..PRODUCERS {
                 let random = random.fork();

@@ -35,7 +35,11 @@ impl Concern {
             (Self::Cancelling, lately.has(Outcome::Cancelled)),
             (Self::Overflowing, overflowed || stats.blocked_submitters + stats.overdue > 0),
             (Self::NotRunning, is_live && stats.state != PoolState::Running),
-            (Self::Failing, lately.has(Outcome::Failed) || stats.threads_without_state > 0),
+            (
+                Self::Failing,
+                lately.has(Outcome::Failed)
+                    || stats.threads_without_state + stats.failing_schedules > 0,
+            ),
             (Self::Slow, !matches!(cause, Cause::Healthy | Cause::Paused)),
             (Self::LosingWork, lately.has(Outcome::Lost)),
             (Self::Stuck, stats.stuck > 0),

@@ -1,13 +1,18 @@
 //! One pool's part of the JSON.
 
+use std::time::Duration;
+
 use serde_json::{Map, Value, json};
 
 use super::outcomes::{Outcomes, losses};
 use super::watched::{Watched, unix_ms};
 use crate::scheduler::Scheduler;
-use crate::stats::{Activity, Diagnosis, GroupStats, RunningTask, Saturation, Stats, TimeSplit};
+use crate::stats::{
+    Activity, Diagnosis, GroupStats, RunOutcome, RunningTask, Saturation, ScheduleStats, Stats,
+    TimeSplit,
+};
 
-/// The most running tasks, and the most call sites, listed for one pool.
+/// The most running tasks, schedules or call sites listed for one pool.
 const LISTED: usize = 100;
 /// Of a name or a setting.
 const MAX_NAME_BYTES: usize = 200;
@@ -39,6 +44,8 @@ pub(super) fn detail(pool: &Scheduler, watched: &Watched, after: Option<u128>) -
     let running = pool.running_tasks();
     let listed = running.iter().take(LISTED);
     let settings = config.entries().map(|(key, value)| (key.to_owned(), cut(&value).into()));
+    let mut schedules = pool.schedules();
+    schedules.sort_by_key(|schedule| !schedule.is_failing);
     let changed = watched.history.settings_changed();
     merge(
         summary_with(pool, watched, &diagnosis),
@@ -51,6 +58,7 @@ pub(super) fn detail(pool: &Scheduler, watched: &Watched, after: Option<u128>) -
             "running": Value::from_iter(
                 listed.map(|task| merge(task_json(task), json!({ "stuck": is_stuck(task) })))
             ),
+            "schedules": Value::from_iter(schedules.iter().take(LISTED).map(schedule_json)),
             "last_saturation": pool.saturations().last().map(saturation_json),
             "history": watched.history.to_json(after),
         }),
@@ -96,6 +104,8 @@ fn stats_json(stats: &Stats) -> Value {
         "blocked_submitters": stats.blocked_submitters,
         "delayed": stats.delayed,
         "overdue": stats.overdue,
+        "schedules": stats.schedules,
+        "failing_schedules": stats.failing_schedules,
         "stuck": stats.stuck,
         "utilization": stats.utilization(),
         "accepted": stats.accepted,
@@ -156,6 +166,28 @@ fn task_json(task: &RunningTask) -> Value {
             "detail": cut(&activity.detail),
             "lasted_seconds": activity.lasted.as_secs_f64(),
         })),
+    })
+}
+
+fn schedule_json(schedule: &ScheduleStats) -> Value {
+    let seconds = |time: Option<Duration>| time.map(|time| time.as_secs_f64());
+    let (outcome, ago) = schedule.last_run.unzip();
+    json!({
+        "name": schedule.name.as_deref().map(cut),
+        "location": schedule.location.to_string(),
+        "period_seconds": schedule.period.as_secs_f64(),
+        "runs": schedule.runs,
+        "skipped": schedule.skipped,
+        "last_outcome": outcome.map(|outcome| match outcome {
+            RunOutcome::Succeeded => "succeeded",
+            RunOutcome::Failed => "failed",
+            RunOutcome::Panicked => "panicked",
+            RunOutcome::Dropped => "dropped",
+        }),
+        "last_run_seconds_ago": seconds(ago),
+        "last_success_seconds_ago": seconds(schedule.last_success),
+        "next_run_seconds": seconds(schedule.next_run),
+        "failing": schedule.is_failing,
     })
 }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crewpool::RejectionPolicy::{Abort, Block, CallerRuns, Discard, DiscardOldest};
-use crewpool::{Priority, TaskHandle, ThreadPoolExecutor};
+use crewpool::{Priority, Schedule, TaskBuilder, TaskHandle, ThreadPoolExecutor};
 
 use crate::explore::check_longer;
 use crate::spawning::{failing, retry};
@@ -18,6 +18,7 @@ enum Call {
     SubmitWithOptions,
     SubmitFromTask,
     SubmitFromDestructor,
+    Repeat,
     AbandonWait,
     Cancel,
     Join,
@@ -28,7 +29,7 @@ enum Call {
     PassTime,
 }
 
-const CALLS: [Call; 16] = {
+const CALLS: [Call; 17] = {
     use Call::*;
     [
         Execute,
@@ -39,6 +40,7 @@ const CALLS: [Call; 16] = {
         SubmitWithOptions,
         SubmitFromTask,
         SubmitFromDestructor,
+        Repeat,
         AbandonWait,
         Cancel,
         Join,
@@ -56,11 +58,13 @@ struct Client {
     runs: Runs,
     /// Each with the runs of its own task.
     handles: Vec<(TaskHandle<()>, Runs)>,
+    /// They end with the client.
+    schedules: Vec<Schedule>,
 }
 
 impl Client {
     fn new(pool: &ThreadPoolExecutor, runs: &Runs) -> Self {
-        Self { pool: pool.clone(), runs: runs.clone(), handles: Vec::new() }
+        Self { pool: pool.clone(), runs: runs.clone(), handles: Vec::new(), schedules: Vec::new() }
     }
 
     fn call(&mut self, call: Call) {
@@ -81,6 +85,10 @@ impl Client {
                 let (inner, runs) = (pool.clone(), self.runs.clone());
                 let captured = OnDrop(move || _ = inner.task().key("b").try_execute(runs.task()));
                 self.submit(true, move || drop(captured));
+            }
+            Call::Repeat => {
+                let (task, runs) = (self.task(true).cancel_on_drop(), self.runs.clone());
+                self.schedules.extend(task.every(TICK, move || runs.add()));
             }
             Call::AbandonWait => {
                 _ = poll_once(std::pin::pin!(pool.execute_async(self.runs.task())))
@@ -109,7 +117,7 @@ impl Client {
         }
     }
 
-    fn submit(&mut self, has_options: bool, body: impl FnOnce() + Send + 'static) {
+    fn task(&self, has_options: bool) -> TaskBuilder<'_> {
         let mut task = self.pool.task();
         if has_options {
             task = task.priority(any_of(&[Priority::Low, Priority::Normal, Priority::High]));
@@ -126,7 +134,11 @@ impl Client {
                 task = task.delay(delay);
             }
         }
-        let own = Runs::default();
+        task
+    }
+
+    fn submit(&mut self, has_options: bool, body: impl FnOnce() + Send + 'static) {
+        let (task, own) = (self.task(has_options), Runs::default());
         let counts = [own.clone(), self.runs.clone()];
         let submitted = task.submit(move || {
             counts.iter().for_each(Runs::add);

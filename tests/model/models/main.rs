@@ -14,6 +14,7 @@ mod nesting;
 mod ordering;
 mod permits;
 mod resizing;
+mod schedules;
 mod short_tasks;
 mod shutdown;
 mod spawning;

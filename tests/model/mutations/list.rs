@@ -541,4 +541,33 @@ pub const MUTATIONS: &[Mutation] = &[
         to: "",
         caught_by: "a_worker_that_joins_a_delayed_task_gets_it_past_a_full_queue",
     },
+    // Schedules.
+    Mutation {
+        fault: "a schedule that is cancelled while it runs goes on",
+        file: "scheduler/repeats.rs",
+        from: "|task| [[task.is_cancelled]]",
+        to: "false",
+        caught_by: "runs_never_overlap_and_end_at_a_cancel_or_a_shutdown",
+    },
+    Mutation {
+        fault: "a schedule whose run spans the shutdown goes on",
+        file: "scheduler/delays.rs",
+        from: "pool.state.schedules.end_all()",
+        to: "",
+        caught_by: "runs_never_overlap_and_end_at_a_cancel_or_a_shutdown",
+    },
+    Mutation {
+        fault: "a handle loses its schedule between two runs",
+        file: "scheduler/locked.rs",
+        from: "job.follow_with_handle(id)",
+        to: "",
+        caught_by: "runs_never_overlap_and_end_at_a_cancel_or_a_shutdown",
+    },
+    Mutation {
+        fault: "a run that expires ends its schedule",
+        file: "scheduler/locked.rs",
+        from: "self.state.schedules.has(&job)",
+        to: "false",
+        caught_by: "a_schedule_goes_on_whether_its_run_starts_or_expires",
+    },
 ];

@@ -192,13 +192,19 @@ fn overloaded() {
     every(100, move || drop(keyed.task().key("alice").execute(work(500))));
 }
 
-fn scheduled() -> ThreadPoolExecutor {
+fn scheduled() -> [ThreadPoolExecutor; 2] {
+    // Each run of the first takes up two periods. The second has failed, and will not run again soon.
+    let chores = pool("chores", 4, 10).on_failure(|_| ()).build().unwrap();
+    chores.task().name("sweep").every(Duration::from_millis(200), || work(250)()).unwrap();
+    let daily = chores.task().delay(Duration::ZERO).report_errors();
+    daily.every(Duration::from_secs(86_400), || Err::<(), _>("on purpose")).unwrap();
+
     let crammed = pool("crammed", 1, 1).max_delayed_tasks(3).build().unwrap();
     every(200, move || drop(crammed.task().delay(Duration::MAX).execute(work(1))));
 
     let late = pool("late", 1, 1).build().unwrap();
     (0..1000).for_each(|_| late.task().delay(Duration::ZERO).execute(work(500)).unwrap());
-    late
+    [chores, late]
 }
 
 fn slow() -> [ThreadPoolExecutor; 3] {

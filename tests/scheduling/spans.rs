@@ -1,0 +1,47 @@
+//! The spans of tasks that run more than once.
+
+use tracing::span::{Attributes, Id, Record};
+use tracing_subscriber::layer::{Context, Layer};
+use tracing_subscriber::prelude::*;
+use tracing_subscriber::{Registry, registry};
+
+use crate::own_process::own_process;
+use crate::support::*;
+use crate::{MINUTE, driven, run_for};
+
+/// Logs each span's opening, with its ancestors, each outcome, and each closing.
+struct Spans(Log<String>);
+
+impl Layer<Registry> for Spans {
+    fn on_new_span(&self, _: &Attributes<'_>, id: &Id, context: Context<'_, Registry>) {
+        let path = context.span_scope(id).unwrap().from_root().map(|span| span.name());
+        self.0.push(Vec::from_iter(path).join("/"));
+    }
+
+    fn on_record(&self, _: &Id, values: &Record<'_>, _: Context<'_, Registry>) {
+        values.record(&mut |field: &tracing::field::Field, value: &dyn std::fmt::Debug| {
+            if field.name() == "outcome" {
+                self.0.push(format!("{value:?}").replace('"', ""));
+            }
+        });
+    }
+
+    fn on_close(&self, id: Id, context: Context<'_, Registry>) {
+        self.0.push(format!("end of {}", context.span(&id).unwrap().name()));
+    }
+}
+
+#[test]
+fn each_run_has_a_new_root_span_and_the_schedule_keeps_none_open() {
+    own_process(|| {
+        let ((driver, pool), log) = (driven(sized(1, 1, 1)), Log::new());
+        tracing::subscriber::with_default(registry().with(Spans(log.clone())), || {
+            let _request = tracing::info_span!("request").entered();
+            pool.task().every(MINUTE, || drop(tracing::info_span!("query"))).unwrap();
+        });
+        assert_eq!(log.entries(), ["request", "end of request"]);
+        run_for(&driver, 2);
+        let run = ["task", "task/query", "end of query", "completed", "end of task"];
+        assert_eq!(log.entries()[2..], [run, run].concat());
+    });
+}
