@@ -30,6 +30,7 @@
 //! | `tower` | yes | `StatusPage` and `PoolService` |
 //! | `config` | yes | `Pools`, `shutdown_signal`, and serde for [`PoolConfig`] and [`Stats`] |
 //! | `tokio` | yes | tasks that see their submitter's runtime, and a drop that never blocks its only thread |
+//! | `backoff` | yes | `Backoff`, the usual pauses between retries |
 //! | `macros` | no | `#[offload]` |
 //! | `metrics_0_24` | no | publishing to a recorder on `metrics` 0.24 |
 //! | `prometheus_0_14`, `prometheus_client_0_26` | no | `MetricsCollector` |
@@ -61,12 +62,14 @@ mod worker_state;
 pub use config::{ConfigError, PoolConfig, QueueCapacity, RejectionPolicy};
 #[cfg(feature = "macros")]
 pub use crewpool_macros::offload;
+#[cfg(feature = "backoff")]
+pub use executor::Backoff;
 #[cfg(feature = "tower")]
 pub use executor::PoolService;
 pub use executor::{
-    Batch, BatchStream, ExecutorBuilder, NoState, Permit, Rejected, Resubmitted, Schedule,
-    ShutdownReport, StatefulPool, TaskBuilder, TaskHandle, TestDriver, ThreadPoolExecutor,
-    UnstartedTask, WithState,
+    Batch, BatchStream, ExecutorBuilder, NoState, Permit, Rejected, Resubmitted, RetryBuilder,
+    Schedule, ShutdownReport, StatefulPool, TaskBuilder, TaskHandle, TestDriver,
+    ThreadPoolExecutor, UnstartedTask, WithState,
 };
 #[allow(unused_imports, reason = "with no features it is empty")]
 pub use export::*;
@@ -92,7 +95,13 @@ pub use task::{
 pub use telemetry::{histogram_buckets, publish_metrics, render_metrics};
 
 /// Compiles and runs the manual's Rust blocks.
-#[cfg(all(doctest, feature = "prometheus", feature = "macros", feature = "opentelemetry"))]
+#[cfg(all(
+    doctest,
+    feature = "backoff",
+    feature = "prometheus",
+    feature = "macros",
+    feature = "opentelemetry"
+))]
 mod manual {
     macro_rules! pages {
         ($($page:ident)*) => {$(

@@ -113,6 +113,13 @@ const ALERTS: Record<string, Alert> = {
     summary: 'A periodic task has stopped succeeding.',
     detail: 'has had failing schedules for 10 minutes: {{ $value }}. Its status page names them.',
   },
+  CrewpoolManyRetries: {
+    expr: `${perPool(s.rate('executor_task_retries_total'))} / (${s.completed} > 0) > ${limits.retriedShare}`,
+    for: '10m',
+    severity: 'warning',
+    summary: 'Many attempts fail and are tried again.',
+    detail: 'retries {{ humanizePercentage $value }} of the tasks that it runs.',
+  },
   // The other alerts excuse a paused pool, so a forgotten one needs its own.
   CrewpoolLeftPaused: {
     expr: `${s.get('executor_queued_tasks')} > 0 and ${s.inState('paused')}`,

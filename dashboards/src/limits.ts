@@ -9,6 +9,7 @@ export const limits = {
   slowWaitSeconds: 1,
   stalledSeconds: 30,
   failedShare: 0.05,
+  retriedShare: 0.25,
   /** Past this share of the accepted tasks, cancellations mean that callers give up. */
   cancelledShare: 0.25,
 };

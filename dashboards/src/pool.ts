@@ -284,11 +284,14 @@ const scheduling = [
     ],
   }),
   chart({
-    title: 'Runs skipped, by task', width: 8, unit: 'ops',
-    shows: 'Runs that a periodic task left out, since their time passed before an earlier one had ended.',
+    title: 'Retries and skipped runs, by task', width: 8, unit: 'ops',
+    shows: 'Attempts that failed and are tried again, and runs that a periodic task left out after a stall.',
     bad: 'Any that go on.',
-    action: 'Lengthen the period, or use `fixed_gap`. If the runs wait in the queue, raise their priority.',
-    lines: [{ legend: 'skipped: {{task}}', expr: split('task', tasks.rate('executor_task_skipped_runs_total')) }],
+    action: 'For retries, look at what the task calls. For skipped runs, lengthen the period or raise their priority.',
+    lines: [
+      { legend: 'retried: {{task}}', expr: split('task', tasks.rate('executor_task_retries_total')) },
+      { legend: 'skipped: {{task}}', expr: split('task', tasks.rate('executor_task_skipped_runs_total')) },
+    ],
   }),
 ];
 

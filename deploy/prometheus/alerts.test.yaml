@@ -339,3 +339,13 @@ tests:
     promql_expr_test:
       - { expr: *firing, eval_time: 15m, exp_samples: [] }
       - { expr: *firing, eval_time: 21m, exp_samples: [{ labels: '{alertname="CrewpoolScheduleFailing"}', value: 1 }] }
+
+  - name: a few attempts are retried, and later half of them, though every task succeeds in the end
+    interval: 1m
+    input_series:
+      - *running
+      - { series: 'executor_completed_tasks_total{name="mail"}', values: 0+1000x30 }
+      - { series: 'executor_task_retries_total{name="mail", task="send"}', values: 0+50x14 750+500x15 }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 20m, exp_samples: [] }
+      - { expr: *firing, eval_time: 30m, exp_samples: [{ labels: '{alertname="CrewpoolManyRetries"}', value: 1 }] }

@@ -164,6 +164,17 @@ groups:
           description: "Pool {{ $labels.name }} on {{ $labels.instance }} has had failing schedules for 10 minutes: {{
             $value }}. Its status page names them."
           runbook: docs/runbooks.md#crewpoolschedulefailing
+      - alert: CrewpoolManyRetries
+        expr: sum without (policy, reason, cause, result, state, task) (rate(executor_task_retries_total[5m])) /
+          (rate(executor_completed_tasks_total[5m]) > 0) > 0.25
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: Many attempts fail and are tried again.
+          description: Pool {{ $labels.name }} on {{ $labels.instance }} retries {{ humanizePercentage $value }} of the
+            tasks that it runs.
+          runbook: docs/runbooks.md#crewpoolmanyretries
       - alert: CrewpoolLeftPaused
         expr: executor_queued_tasks > 0 and (sum without (policy, reason, cause, result, state, task)
           (executor_state{state=~"paused"}) > 0)

@@ -93,6 +93,7 @@ export function Outcomes({ stats }: { stats: Stats }) {
         <Count label="Ran on caller" count={stats.ran_on_caller} color="amber" />
         <Count label="Waited for room" count={stats.waited} color="amber" />
         <Count label="Cancelled" count={stats.cancelled} />
+        {stats.retries > 0 && <Count label="Retries" count={stats.retries} color="amber" />}
         {stats.handled > 0 && <Count label="Sent to handler" count={stats.handled} color="amber" />}
         {stats.worker_state_failures > 0 && (
           <Count label="Worker state failures" count={stats.worker_state_failures} color="red" />

@@ -49,6 +49,7 @@ export interface Stats extends Levels, Record<Outcome, number> {
   utilization: number;
   accepted: number;
   lost_by_cause: Record<LossCause, number>;
+  retries: number;
   panicked: number;
   spawn_failures: number;
   active_groups: number;

@@ -25,3 +25,10 @@ test("each schedule shows its last outcome and next run, failing ones first", as
     await expect(() => expectNothingCut(page)).toPass();
   }
 });
+
+test("retries are counted, and their task fails once", async ({ page, service }) => {
+  await service.run("retried mail");
+  await page.goto(`${service.url}/?pool=mail`);
+  await expect(figure(page, "Retries")).toHaveText("3");
+  await expect(figure(page, "Failed")).toHaveText("1 1 returned an error");
+});

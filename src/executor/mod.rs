@@ -1,5 +1,7 @@
 //! The pool as its users hold it.
 
+#[cfg(feature = "backoff")]
+mod backoff;
 mod batch;
 mod builder;
 mod drop_wait;
@@ -10,6 +12,8 @@ mod pool;
 mod rejected;
 mod report;
 mod resubmit;
+mod retry;
+mod retry_forms;
 mod schedule;
 #[cfg(feature = "tower")]
 mod service;
@@ -19,6 +23,8 @@ mod submission;
 mod task_builder;
 mod test_driver;
 
+#[cfg(feature = "backoff")]
+pub use backoff::Backoff;
 pub use batch::{Batch, BatchStream};
 pub use builder::ExecutorBuilder;
 #[cfg(feature = "config")]
@@ -29,6 +35,7 @@ pub use pool::ThreadPoolExecutor;
 pub use rejected::{Rejected, UnstartedTask};
 pub use report::ShutdownReport;
 pub use resubmit::Resubmitted;
+pub use retry::RetryBuilder;
 pub use schedule::Schedule;
 #[cfg(feature = "tower")]
 pub use service::PoolService;

@@ -11,6 +11,7 @@ use super::batch::{Template, batch_forms};
 use super::handle::TaskHandle;
 use super::options::Options;
 use super::rejected::Rejected;
+use super::retry::RetryBuilder;
 use super::schedule::Schedule;
 use super::submission::{AwaitRoom, RejectionHandler, Submitted, carry_runtime, submit_slowly};
 use crate::scheduler::{Scheduler, try_push};
@@ -197,6 +198,28 @@ impl<'a, M, S> TaskBuilder<'a, M, S> {
     pub fn fixed_gap(mut self) -> Self {
         self.options.timing().is_fixed_gap = true;
         self
+    }
+
+    /// Tries the task again whenever it returns `Err`, after each of these pauses. Give it after the other options.
+    ///
+    /// The task holds no worker during a pause, and keeps its key. Its handle gets the last attempt's outcome,
+    /// and only that attempt's `Err` is reported as a failure. A panic is not retried.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// let pool = crewpool::ThreadPoolExecutor::builder("mail").build()?;
+    /// let mut replies = [Err("busy"), Ok("sent")].into_iter();
+    /// // Most tasks take `crewpool::Backoff::retries(5)` here.
+    /// let task = pool.task().retry([Duration::from_millis(1); 5]);
+    /// assert_eq!(task.submit(move || replies.next().unwrap())?.join()?, Ok("sent"));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn retry(
+        self,
+        pauses: impl IntoIterator<Item = Duration, IntoIter: Send + 'static>,
+    ) -> RetryBuilder<'a, S> {
+        RetryBuilder::new(self.scheduler, self.handler, self.options, Box::new(pauses.into_iter()))
     }
 
     /// Makes the handle cancel the task when dropped, so that a client who hangs up stops costing CPU.

@@ -59,6 +59,10 @@ impl Counters {
         });
     }
 
+    pub fn count_retry(&mut self, label: Label) {
+        self.count(label, |counts| counts.retries += 1);
+    }
+
     pub fn count_skipped(&mut self, label: Label, runs: u64) {
         self.count(label, |counts| counts.skipped_runs += runs);
     }

@@ -8,7 +8,7 @@ use super::sharing;
 use super::submitters::Refusal;
 use super::timers::Timer;
 use crate::stats::{AppliedPolicy, RejectReason};
-use crate::task::{Deadline, Job, JoinErrorKind, TaskId, Timing, jittered};
+use crate::task::{Deadline, Job, JoinErrorKind, Rerun, TaskId, Timing, jittered};
 
 /// Takes a new task that is to start later. No policy applies, since room may take days to come.
 #[expect(clippy::result_large_err, reason = "a refusal carries its task")]
@@ -39,9 +39,20 @@ pub(super) fn fall_due(pool: &mut Locked<'_>, id: TaskId) {
     // An id is also the moment from which the queue wait counts.
     let id = pool.inbox.next_id(due);
     job.follow_with_handle(id);
-    let allowed =
-        job.timing().and_then(|it| it.start_deadline).or(pool.state.config.start_deadline);
-    job.deadline = allowed.map(|allowed| Deadline::after(due, allowed));
+    // One deadline covers all of a task's attempts.
+    if !matches!(job.rerun(), Some(Rerun::Retry(_))) {
+        let allowed =
+            job.timing().and_then(|it| it.start_deadline).or(pool.state.config.start_deadline);
+        job.deadline = allowed.map(|allowed| Deadline::after(due, allowed));
+    }
+    if let Some(key) = job.kept_key() {
+        // It cannot wait for room, since the tasks that fill the queue may be waiting for its key.
+        pool.state.backlog.resume_key(key, id, &mut job.priority);
+        pool.inbox.count_accepted();
+        sharing::enqueue(pool, id, job);
+        pool.state.has_lost_worker = true;
+        return pool.state.waits.review_all_joins();
+    }
     sharing::enter_group(&mut pool.state, &mut job, pool.now);
     let deadline = job.deadline;
     let ticket = pool.state.submitters.add_due(id, job);
@@ -68,7 +79,7 @@ pub(super) fn cancel(pool: &mut Locked<'_>, id: TaskId) -> bool {
         return pool.accept_blocked(ticket, |pool, _, job| pool.drop_unrun(job, kind)).is_some();
     }
     // Most time-outs and reminders end so. That is no loss, and is not counted as one.
-    let Some((_, job)) = pool.state.timers.take_delayed(id) else { return false };
+    let Some(job) = take_out(pool, id) else { return false };
     pool.effects.wakeups.add(job.fail(kind));
     pool.release_closure(job, kind);
     true
@@ -81,9 +92,7 @@ pub(super) fn close(pool: &mut Locked<'_>) {
     while let Some(ticket) = pool.state.submitters.oldest_due() {
         pool.accept_blocked(ticket, sharing::enqueue);
     }
-    while let Some((_, job)) =
-        pool.state.timers.oldest_delayed().and_then(|id| pool.state.timers.take_delayed(id))
-    {
+    while let Some(job) = pool.state.timers.oldest_delayed().and_then(|id| take_out(pool, id)) {
         if job.schedule().is_some() {
             pool.effects.wakeups.add(job.fail(JoinErrorKind::ShutDown));
             // The cleanup thread drops it, so that no destructor holds up a `close` with a limit.
@@ -94,4 +103,11 @@ pub(super) fn close(pool: &mut Locked<'_>) {
         pool.resolve_unrun(&job, JoinErrorKind::ShutDown);
         pool.state.not_due.push(job);
     }
+}
+
+/// Takes a task that is not yet due, and will not run.
+fn take_out(pool: &mut Locked<'_>, id: TaskId) -> Option<Job> {
+    let (_, job) = pool.state.timers.take_delayed(id)?;
+    job.kept_key().inspect(|&key| pool.state.backlog.release_key(key));
+    Some(job)
 }

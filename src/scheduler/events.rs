@@ -7,14 +7,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tracing::field::display;
-use tracing::{Level, error, info, warn};
+use tracing::{Level, debug, error, info, warn};
 
 use crate::config::PoolConfig;
 use crate::diagnosis::look_closer;
 use crate::log::emit;
 use crate::stats::{Cause, Diagnosis, PoolState, Rejections, RunningTask, Saturation, Stats};
 use crate::sync::contain;
-use crate::task::{FailureCause, Job, TaskFailure, has_subscriber};
+use crate::task::{FailureCause, Job, TaskFailure, TaskInfo, has_subscriber};
 
 const TARGET: &str = "crewpool";
 const MAX_CALL_SITES: usize = 5;
@@ -68,6 +68,14 @@ pub(super) fn failed(failure: &TaskFailure) {
     if needs_stderr(*cause) {
         to_stderr(format_args!("{task} failed: {message:?}"));
     }
+}
+
+/// Also logged on the calling thread.
+pub(super) fn attempt_failed(task: &TaskInfo, error: &str) {
+    let (pool, location) = (&*task.pool, task.location);
+    contain(
+        || debug!(target: TARGET, pool, task = task.name.as_deref(), %location, error, "attempt failed"),
+    );
 }
 
 pub(super) fn more_failed(count: u64, latest: TaskFailure) {

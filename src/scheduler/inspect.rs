@@ -263,6 +263,7 @@ fn stats(pool: &Locked<'_>, timings: Timings) -> Stats {
         dropped: counters.setbacks.dropped,
         failed: counters.setbacks.failed,
         cancelled_running: counters.cancelled_running,
+        retries: counters.setbacks.retries,
         skipped_runs: counters.setbacks.skipped_runs,
         abandoned: counters.abandoned,
         threads_started: counters.threads_started,

@@ -57,7 +57,8 @@ pub(super) struct State {
     pub is_spawn_failing: bool,
     /// A failed spawn has been tried again, and no thread has started since.
     pub has_retried_spawn: bool,
-    /// The queue may be over its capacity because a thread that tasks were accepted for is gone.
+    /// The queue may be over its capacity because a thread that tasks were accepted for is gone, or
+    /// because a retry that has kept its key got in without room.
     pub has_lost_worker: bool,
     pub stateless: Stateless,
     pub permits: Permits,

@@ -1,11 +1,14 @@
 //! What follows a run of a task that may run again.
 
+use std::time::Duration;
+
 use super::locked::Locked;
 use super::shared::Scheduler;
 use super::sharing;
 use super::slots::SlotIndex;
 use crate::stats::RunOutcome;
-use crate::task::{FailureCause, Job, JoinErrorKind, Rerun};
+use crate::task::{CANCELLED, FailureCause, Job, JoinErrorKind, Rerun};
+use crate::time::nanos;
 
 /// Ends the run and plans the next in one step, so that a cancel or a shutdown finds the task in one of them.
 pub(super) fn after_run(
@@ -17,14 +20,50 @@ pub(super) fn after_run(
     let mut pool = scheduler.lock();
     let state = &mut *pool.state;
     let is_cancelled = state.slots.at(slot).task().is_some_and(|task| task.is_cancelled);
-    state.finish(slot, ended);
+    let key = state.slots.finish(slot, ended);
     sharing::settle(state, slot, true, ended);
     state.slots.clear(slot);
-    match job.rerun().filter(|_| !is_cancelled) {
-        Some(Rerun::Periodic(failure)) => pool.run_again(job, outcome(failure)),
-        None => pool.release_closure(job, JoinErrorKind::Cancelled),
-    }
+    let last = match job.rerun().filter(|_| !is_cancelled) {
+        Some(Rerun::Periodic(failure)) => {
+            pool.run_again(job, outcome(failure));
+            None
+        }
+        Some(Rerun::Retry(pause)) => match next_attempt(scheduler, &pool, &job, pause) {
+            Ok(due) => {
+                pool.state.counters.count_retry(job.label);
+                pool.delay(job, due);
+                // It keeps its key.
+                return pool;
+            }
+            Err(reason) => Some((job, reason)),
+        },
+        None => Some((job, JoinErrorKind::Cancelled)),
+    };
+    key.inspect(|&key| pool.state.backlog.release_key(key));
+    last.into_iter().for_each(|(job, reason)| pool.release_closure(job, reason));
     pool
+}
+
+/// When the next attempt is due, or why there is none.
+fn next_attempt(
+    scheduler: &Scheduler,
+    pool: &Locked<'_>,
+    job: &Job,
+    pause: Duration,
+) -> Result<u64, JoinErrorKind> {
+    let (state, due) = (&*pool.state, pool.now.saturating_add(nanos(pause)));
+    // A future that is dropped just as its task gets in knows only the task's first id, and sets this.
+    if job.work.promise().is_some_and(|promise| promise.latch().is_set(CANCELLED)) {
+        Err(JoinErrorKind::Cancelled)
+    } else if state.lifecycle.is_shutdown() || scheduler.stop.is_set(CANCELLED) {
+        Err(JoinErrorKind::ShutDown)
+    } else if job.deadline.is_some_and(|deadline| deadline.moment() <= due) {
+        Err(JoinErrorKind::Expired)
+    } else if state.delayed() >= state.config.max_delayed_tasks {
+        Err(JoinErrorKind::Refused)
+    } else {
+        Ok(due)
+    }
 }
 
 fn outcome(failure: Option<FailureCause>) -> RunOutcome {

@@ -68,6 +68,19 @@ fn call_repeated(
             call_wrapped(scheduler, job, id, started);
             None
         }),
+        Repeat::OnError => {
+            let promise = call_wrapped(scheduler, job, id, started)?;
+            if promise.rerun().is_none() {
+                dispose(kept);
+                return Some(promise);
+            }
+            let (pool, label) = (Arc::downgrade(&scheduler.to_arc()), job.label);
+            promise.on_giving_up(Box::new(move |failure| {
+                let Some(scheduler) = pool.upgrade() else { return };
+                scheduler.lock_state().counters.count_failed(label, failure.cause);
+                report_failure(&scheduler, &failure);
+            }));
+        }
     }
     job.context = Some(kept);
     None
@@ -145,6 +158,9 @@ fn run_nested(scheduler: &Scheduler, mut job: Job) -> Option<Arc<dyn Promised>> 
 
 #[cold]
 fn note_fault(scheduler: &Scheduler, label: Label, fault: &Fault, task: TaskInfo) {
+    if fault.is_retried {
+        return events::attempt_failed(&task, &fault.message);
+    }
     let mut state = scheduler.lock_state();
     state.counters.count_failed(label, fault.cause);
     if let Some(slot) = current::slot_in(scheduler.id)

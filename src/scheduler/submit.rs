@@ -22,7 +22,7 @@ use super::spawn::spawn_worker;
 use super::submitters::{BlockedSubmit, Refusal};
 use super::timers::Timer;
 use crate::stats::{AppliedPolicy, RejectReason, Saturation};
-use crate::task::{Deadline, Job, JoinErrorKind, TaskId, UNGROUPED};
+use crate::task::{Deadline, Job, JoinErrorKind, TaskId, Timing, UNGROUPED};
 use crate::time::{now, timestamp};
 use crate::wait::{SpinFor, pause, spin_until};
 
@@ -257,9 +257,11 @@ fn victim(pool: &Locked<'_>, job: &Job, reason: RejectReason) -> Option<TaskId> 
     pool.state.backlog.victim(job, of_key, pool.state.idle_workers())
 }
 
-/// Running here must not break key order, overflow the stack, or start a task on a paused pool's worker.
+/// Running here must not break key order, overflow the stack, lose a task's retries, or start a task on a
+/// paused pool's worker.
 fn may_run_here(scheduler: &Scheduler, pool: &Locked<'_>, job: &Job) -> bool {
     current::may_nest(pool.state.config.stack_size)
+        && !job.timing().is_some_and(Timing::retries)
         && job.key.is_none_or(|key| pool.state.backlog.keys().holder(key).is_none())
         && !(pool.state.is_paused() && current::slot_in(scheduler.id).is_some())
 }

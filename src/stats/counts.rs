@@ -193,5 +193,6 @@ pub(crate) struct Setbacks {
     pub rejected: Rejections,
     pub dropped: Dropped,
     pub failed: Failed,
+    pub retries: u64,
     pub skipped_runs: u64,
 }

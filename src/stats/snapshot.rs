@@ -155,6 +155,8 @@ pub struct Stats {
     pub failed: Failed,
     /// Tasks that were cancelled through their handle while they ran. They also count as completed.
     pub cancelled_running: u64,
+    /// Failed attempts after which another was planned. Each attempt is accepted and completed as a task.
+    pub retries: u64,
     /// Runs of periodic tasks that were left out, since their time passed before an earlier one had ended.
     pub skipped_runs: u64,
     /// Tasks still running when `close` ran out of time.

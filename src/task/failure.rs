@@ -61,12 +61,19 @@ pub(crate) struct Fault {
     pub message: String,
     /// The handle holds the panic, and reports it if it is dropped unread.
     pub held_by_handle: bool,
+    /// Another attempt is to follow, so the task has not failed yet.
+    pub is_retried: bool,
 }
 
 impl Fault {
     #[cold]
     pub fn error(message: String) -> Box<Self> {
-        Box::new(Self { cause: FailureCause::Error, message, held_by_handle: false })
+        Box::new(Self {
+            cause: FailureCause::Error,
+            message,
+            held_by_handle: false,
+            is_retried: false,
+        })
     }
 
     #[cold]
@@ -74,7 +81,12 @@ impl Fault {
         let text = payload.downcast_ref::<&str>().copied();
         let text = text.or_else(|| payload.downcast_ref::<String>().map(String::as_str));
         let message = text.unwrap_or("the payload is not text").to_owned();
-        Box::new(Self { cause: FailureCause::Panic, message, held_by_handle: false })
+        Box::new(Self {
+            cause: FailureCause::Panic,
+            message,
+            held_by_handle: false,
+            is_retried: false,
+        })
     }
 }
 

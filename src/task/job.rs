@@ -106,6 +106,11 @@ impl Job {
         self.work.promise()?.rerun()
     }
 
+    /// The key that it keeps between a failed attempt and the next.
+    pub fn kept_key(&self) -> Option<Key> {
+        self.key.filter(|_| matches!(self.rerun(), Some(Rerun::Retry(_))))
+    }
+
     /// Tells the task's handle its new id. Call it under the pool's locks.
     pub fn follow_with_handle(&self, id: TaskId) {
         self.work.promise().inspect(|promise| promise.latest_id().set(id));

@@ -10,6 +10,7 @@ mod names;
 mod otel;
 mod periodic;
 mod promise;
+mod retried;
 mod runtime;
 mod scope;
 mod timing;
@@ -27,6 +28,7 @@ pub use join_error::{JoinError, JoinErrorKind};
 pub(crate) use names::{Label, MAX_TASK_NAMES, OTHER_TASKS, TaskNames, UNNAMED_TASKS};
 pub(crate) use periodic::Periodic;
 pub(crate) use promise::{CANCELLED, NEVER_STARTS, Outcome, Promised, RESOLVED};
+pub(crate) use retried::{Pauses, Retried};
 #[cfg(feature = "tokio")]
 pub(crate) use runtime::is_on_loan;
 pub(crate) use runtime::{Runtime, hold_clock_until_woken};

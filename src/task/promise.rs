@@ -33,6 +33,8 @@ impl LatestId {
     }
 }
 
+pub(super) type Report = Box<dyn FnOnce(TaskFailure) + Send>;
+
 /// The pool's side.
 pub(crate) trait Promised: Send + Sync {
     fn latch(&self) -> &Latch;
@@ -49,6 +51,8 @@ pub(crate) trait Promised: Send + Sync {
     fn rerun(&self) -> Option<Rerun> {
         None
     }
+    /// Says what to do with the latest attempt's failure, should the task be dropped before the next.
+    fn on_giving_up(&self, _report: Report) {}
 }
 
 /// The handle's side.
@@ -82,8 +86,38 @@ impl<F, T, M> Promise<F, T, M> {
         Self { latch: Latch::default(), latest_id: LatestId::default(), state, mode: PhantomData }
     }
 
+    /// Runs `closure` and stores its outcome, without resolving.
+    #[inline(always)]
+    pub fn deliver(
+        &self,
+        closure: impl FnOnce() -> T,
+        describe: &dyn Fn() -> TaskInfo,
+    ) -> Option<Box<Fault>>
+    where
+        M: ErrorMode<T>,
+    {
+        let result = catch_unwind(AssertUnwindSafe(|| {
+            let value = closure();
+            let fault = M::error_in(&value).map(Fault::error);
+            drop(self.store(Ok(value)));
+            fault
+        }));
+        result.unwrap_or_else(|payload| {
+            let mut fault = Fault::panic(&*payload);
+            let failure = TaskFailure {
+                task: describe(),
+                cause: fault.cause,
+                message: fault.message.clone(),
+            };
+            let unwanted = self.store(Err(JoinError::panicked(failure, payload)));
+            fault.held_by_handle = unwanted.is_none();
+            dispose(unwanted);
+            Some(fault)
+        })
+    }
+
     /// Gives the outcome back if the handle will not read it.
-    fn store(&self, outcome: Result<T, JoinError>) -> Option<Result<T, JoinError>> {
+    pub fn store(&self, outcome: Result<T, JoinError>) -> Option<Result<T, JoinError>> {
         let delivery = &mut self.state.lock().delivery;
         if !matches!(delivery, Delivery::Awaited) {
             return Some(outcome);
@@ -104,24 +138,7 @@ impl<F: FnOnce() -> T + Send, T: Send, M: ErrorMode<T>> Promised for Promise<F, 
 
     fn run(&self, describe: &dyn Fn() -> TaskInfo) -> Option<Box<Fault>> {
         let closure = self.state.lock().closure.take()?;
-        let result = catch_unwind(AssertUnwindSafe(|| {
-            let value = closure();
-            let fault = M::error_in(&value).map(Fault::error);
-            drop(self.store(Ok(value)));
-            fault
-        }));
-        result.unwrap_or_else(|payload| {
-            let mut fault = Fault::panic(&*payload);
-            let failure = TaskFailure {
-                task: describe(),
-                cause: fault.cause,
-                message: fault.message.clone(),
-            };
-            let unwanted = self.store(Err(JoinError::panicked(failure, payload)));
-            fault.held_by_handle = unwanted.is_none();
-            dispose(unwanted);
-            Some(fault)
-        })
+        self.deliver(closure, describe)
     }
 
     fn drop_closure(&self) -> bool {

@@ -19,6 +19,7 @@ pub(crate) type ScheduleId = u64;
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Repeat {
     Every(Duration, ScheduleId),
+    OnError,
 }
 
 /// What a task that has run needs the pool to know, if it may run again.
@@ -26,6 +27,8 @@ pub(crate) enum Repeat {
 pub(crate) enum Rerun {
     /// How its latest run failed, if it did.
     Periodic(Option<FailureCause>),
+    /// Its latest attempt failed, and the next is to come after this long.
+    Retry(Duration),
 }
 
 #[derive(Clone, Debug, Default)]
@@ -45,8 +48,12 @@ impl Timing {
 
     /// The period and the id, if the task is periodic.
     pub fn schedule(&self) -> Option<(Duration, ScheduleId)> {
-        let Repeat::Every(period, id) = self.repeat?;
+        let Repeat::Every(period, id) = self.repeat? else { return None };
         Some((period, id))
+    }
+
+    pub fn retries(&self) -> bool {
+        matches!(self.repeat, Some(Repeat::OnError))
     }
 
     /// When a task that is submitted `now` is due, before any jitter.

@@ -275,6 +275,7 @@ impl Context {
         CHAINED_TASKS.set(outer);
         match fault.as_deref() {
             None => self.record_outcome("completed", None),
+            Some(Fault { is_retried: true, .. }) => {}
             Some(Fault { cause: FailureCause::Panic, message, .. }) => {
                 self.record_outcome("panicked", Some(message));
             }

@@ -340,6 +340,11 @@ pub(crate) static METRICS: &[Metric] = &[
         source: Source::TaskCounter(|task, emit| by_reason(task.dropped, emit)),
     },
     Metric {
+        name: "executor_task_retries_total",
+        help: "Failed attempts after which another was planned, by task name.",
+        source: Source::TaskCounter(|task, emit| emit(&[], task.retries)),
+    },
+    Metric {
         name: "executor_task_skipped_runs_total",
         help: "Runs that periodic tasks left out after a stall, by task name.",
         source: Source::TaskCounter(|task, emit| emit(&[], task.skipped_runs)),

@@ -2,6 +2,7 @@
 //! resized, paused and shut down. A seed fixes what each thread does, not how they interleave.
 
 mod batches;
+mod repeats;
 
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
@@ -36,6 +37,7 @@ struct Record {
 #[derive(Default)]
 struct KeyState {
     is_running: bool,
+    starts: u64,
     /// The latest task of each producer to have started.
     latest: [Option<usize>; PRODUCERS],
 }
@@ -49,7 +51,7 @@ struct Ledger {
     /// The producers' progress.
     submitted: AtomicUsize,
     refused: AtomicU64,
-    periodic_runs: AtomicU64,
+    repeated_runs: AtomicU64,
     /// Cancelled tasks that may not have been due yet, and are then in no count.
     cancelled_delayed: AtomicU64,
     panics: AtomicU64,
@@ -63,7 +65,7 @@ struct Trial {
     ledger: Arc<Ledger>,
     has_groups: bool,
     batches: Batches,
-    has_schedules: bool,
+    has_repeats: bool,
 }
 
 type Submitted = (Arc<Record>, TaskHandle<()>);
@@ -161,25 +163,11 @@ impl Trial {
         Some((record, handle))
     }
 
-    fn schedule(&self, random: &mut Rng) -> Option<Schedule> {
-        let key = random.bool().then(|| random.u8(..KEYS as u8));
-        let (priority, deadline) =
-            (random.choice(PRIORITIES).unwrap(), random.bool().then_some(MOMENT / 100));
-        let options =
-            with_options(self.pool.task(), priority, key, deadline).jitter(micros(random, 300));
-        let options = if random.bool() { options.fixed_gap() } else { options };
-        let (trial, mut forked) = (self.clone(), random.fork());
-        let scheduled = options.every(MOMENT / 20, move || {
-            trial.ledger.periodic_runs.fetch_add(1, SeqCst);
-            trial.run(&mut forked, key, None);
-        });
-        scheduled.inspect_err(|_| _ = self.ledger.refused.fetch_add(1, SeqCst)).ok()
-    }
-
     fn run(&self, random: &mut Rng, key: Option<u8>, turn: Option<(usize, usize)>) {
         let key = key.map(|key| &self.ledger.keys[usize::from(key)]);
         if let Some(mut key) = key.map(|key| key.lock().unwrap()) {
             self.check(!std::mem::replace(&mut key.is_running, true), "a key ran twice at once");
+            key.starts += 1;
             if let Some((producer, turn)) = turn {
                 let before = key.latest[producer].replace(turn);
                 self.check(before < Some(turn), "a key ran out of order");
@@ -213,7 +201,7 @@ impl Trial {
 
     fn produce(&self, producer: usize, mut random: Rng) {
         let mut pending: Vec<Submitted> = Vec::new();
-        let schedule = self.has_schedules.then(|| self.schedule(&mut random)).flatten();
+        let schedule = self.has_repeats.then(|| self.schedule(&mut random)).flatten();
         for turn in 0..TASKS_EACH {
             pending.extend(self.submit(&mut random, Some((producer, turn))));
             self.ledger.submitted.fetch_add(1, SeqCst);
@@ -225,6 +213,7 @@ impl Trial {
                 }
                 (1, Some(_)) => self.join(pending.swap_remove(random.usize(..pending.len()))),
                 (2, _) => self.run_batch(&mut random, false),
+                (3, _) if self.has_repeats => self.retry(&mut random),
                 _ => {}
             }
         }
@@ -280,15 +269,15 @@ impl Trial {
             assert!(record.runs.load(SeqCst) <= allowed, "seed {seed}: a task ran once too often");
         }
         let runs: u64 = records.iter().map(|record| record.runs.load(SeqCst)).sum();
-        let (runs, by) = (runs + ledger.periodic_runs.load(SeqCst), stats.rejected);
+        let (runs, by) = (runs + ledger.repeated_runs.load(SeqCst), stats.rejected);
         assert_eq!(ledger.panics.load(SeqCst), stats.failed.panicked, "seed {seed}");
         if self.batches != Batches::OfQuickItems {
             let unseen = ledger.unfinished_batches.load(SeqCst);
             let counted = stats.accepted + by.refused() + by.discarded() + by.ran_on_caller();
             let refused = ledger.refused.load(SeqCst);
             let uncounted = unseen + ledger.cancelled_delayed.load(SeqCst);
-            // Nothing here knows how many runs of a schedule were dropped.
-            let least = if self.has_schedules { 0 } else { counted };
+            // Nothing here knows how many runs of a repeated task were dropped.
+            let least = if self.has_repeats { 0 } else { counted };
             let holds = [
                 (least..=counted + uncounted).contains(&(records.len() as u64)),
                 runs == stats.completed + by.ran_on_caller(),
@@ -323,12 +312,13 @@ fn the_guarantees_hold_with_everything_mixed() {
             _ => Batches::None,
         };
         shuffle(&mut config, &mut random);
-        let pool = ThreadPoolExecutor::builder("mixed").config(config).build().unwrap();
+        let pool =
+            ThreadPoolExecutor::builder("mixed").config(config).on_failure(|_| ()).build().unwrap();
         let trial = &Trial {
             pool,
             ledger: Arc::default(),
             has_groups: random.bool(),
-            has_schedules: seed % 3 == 0,
+            has_repeats: seed % 3 == 0,
             batches,
         };
         thread::scope(|scope| {

@@ -7,6 +7,7 @@ mod heap;
 #[path = "../support/own_process.rs"]
 mod own_process;
 mod periodic;
+mod retries;
 mod spans;
 #[path = "../support/mod.rs"]
 mod support;

@@ -45,3 +45,21 @@ fn each_run_has_a_new_root_span_and_the_schedule_keeps_none_open() {
         assert_eq!(log.entries()[2..], [run, run].concat());
     });
 }
+
+#[test]
+fn attempts_share_a_span_that_has_the_last_outcome() {
+    own_process(|| {
+        let ((driver, pool), log) = (driven(sized(1, 1, 1)), Log::new());
+        let mut results = [Err("busy"), Ok(())].into_iter();
+        let attempt = move || tracing::info_span!("query").in_scope(|| results.next().unwrap());
+        tracing::subscriber::with_default(registry().with(Spans(log.clone())), || {
+            pool.task().retry([MINUTE]).execute(attempt).unwrap();
+        });
+        run_for(&driver, 1);
+        let query = ["task/query", "end of query"];
+        assert_eq!(
+            log.entries(),
+            [&["task"][..], &query, &query, &["completed", "end of task"]].concat()
+        );
+    });
+}

@@ -113,6 +113,7 @@ fn stats_json(stats: &Stats) -> Value {
         "active_groups": stats.active_groups,
         "threads_without_state": stats.threads_without_state,
         "worker_state_failures": stats.worker_state_failures,
+        "retries": stats.retries,
         "panicked": stats.failed.panicked,
         "spawn_failures": stats.spawn_failures,
     });

@@ -84,6 +84,13 @@ impl Keys {
         line.holder
     }
 
+    /// Gives the holder a new id. Returns the highest priority behind it.
+    pub(super) fn rename_holder(&mut self, key: Key, id: TaskId) -> Option<Priority> {
+        let line = self.lines.get_mut(&key)?;
+        line.holder = id;
+        Priority::ASCENDING.into_iter().rfind(|&level| line.oldest_at(level).is_some())
+    }
+
     /// Takes a task that is not the holder out of the line.
     pub(super) fn leave(&mut self, key: Key, id: TaskId, priority: Priority) {
         if let Some(line) = self.lines.get_mut(&key) {

@@ -153,6 +153,11 @@ impl Backlog {
         debug_assert_eq!(holder, id, "the key was free");
     }
 
+    /// Readies a task that has kept its key to come back under a new id.
+    pub fn resume_key(&mut self, key: Key, id: TaskId, priority: &mut Priority) {
+        *priority = self.keys.rename_holder(key, id).unwrap_or(*priority).max(*priority);
+    }
+
     /// Passes the key to the next task in line, which becomes ready.
     pub fn release_key(&mut self, key: Key) {
         if let Some(next) = self.keys.release(key)

@@ -19,6 +19,7 @@ enum Call {
     SubmitFromTask,
     SubmitFromDestructor,
     Repeat,
+    Retry,
     AbandonWait,
     Cancel,
     Join,
@@ -29,7 +30,7 @@ enum Call {
     PassTime,
 }
 
-const CALLS: [Call; 17] = {
+const CALLS: [Call; 18] = {
     use Call::*;
     [
         Execute,
@@ -41,6 +42,7 @@ const CALLS: [Call; 17] = {
         SubmitFromTask,
         SubmitFromDestructor,
         Repeat,
+        Retry,
         AbandonWait,
         Cancel,
         Join,
@@ -89,6 +91,14 @@ impl Client {
             Call::Repeat => {
                 let (task, runs) = (self.task(true).cancel_on_drop(), self.runs.clone());
                 self.schedules.extend(task.every(TICK, move || runs.add()));
+            }
+            Call::Retry => {
+                let (pause, runs) = (any_of(&[Duration::ZERO, TICK]), self.runs.clone());
+                let fail = move || Err::<(), _>((runs.add(), "busy").1);
+                if let Ok(handle) = self.task(true).retry([pause]).submit(fail) {
+                    dawdle();
+                    _ = if maybe() { handle.cancel() } else { handle.join().is_ok() };
+                }
             }
             Call::AbandonWait => {
                 _ = poll_once(std::pin::pin!(pool.execute_async(self.runs.task())))
@@ -163,6 +173,7 @@ fn every_accepted_task_ends_once_and_every_handle_resolves() {
         let queue = any_of(&[usize::from(policy == DiscardOldest), 1, 2]);
         let pool = builder(core, max, queue)
             .rejection_policy(policy)
+            .on_failure(|_| ())
             .eager_growth(maybe())
             .allow_core_timeout(maybe())
             .max_queued_per_key(any_of(&[1, 2]));

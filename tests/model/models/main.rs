@@ -14,6 +14,7 @@ mod nesting;
 mod ordering;
 mod permits;
 mod resizing;
+mod retries;
 mod schedules;
 mod short_tasks;
 mod shutdown;

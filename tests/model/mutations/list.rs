@@ -570,4 +570,26 @@ pub const MUTATIONS: &[Mutation] = &[
         to: "false",
         caught_by: "a_schedule_goes_on_whether_its_run_starts_or_expires",
     },
+    // Retries.
+    Mutation {
+        fault: "an attempt that fails after the shutdown is retried",
+        file: "scheduler/repeats.rs",
+        from: "state.lifecycle.is_shutdown()",
+        to: "false",
+        caught_by: "the_last_outcome_is_delivered_and_reported_once_however_the_task_ends",
+    },
+    Mutation {
+        fault: "a task that is dropped between attempts keeps its key",
+        file: "scheduler/delays.rs",
+        from: "[[job.kept_key()]].inspect",
+        to: "None",
+        caught_by: "the_last_outcome_is_delivered_and_reported_once_however_the_task_ends",
+    },
+    Mutation {
+        fault: "a retry waits for the room that the tasks behind its key have taken",
+        file: "scheduler/delays.rs",
+        from: "Some(key) = [[job.kept_key()]]",
+        to: "None",
+        caught_by: "no_task_of_its_key_starts_between_two_attempts",
+    },
 ];

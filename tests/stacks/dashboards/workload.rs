@@ -199,6 +199,13 @@ fn scheduled() -> [ThreadPoolExecutor; 2] {
     let daily = chores.task().delay(Duration::ZERO).report_errors();
     daily.every(Duration::from_secs(86_400), || Err::<(), _>("on purpose")).unwrap();
 
+    let retrying = pool("retrying", 1, 10).build().unwrap();
+    every(200, move || {
+        let mut results = [Err("busy"), Ok(())].into_iter();
+        let task = retrying.task().name("send").retry([Duration::from_millis(50)]);
+        task.execute(move || results.next().unwrap()).unwrap();
+    });
+
     let crammed = pool("crammed", 1, 1).max_delayed_tasks(3).build().unwrap();
     every(200, move || drop(crammed.task().delay(Duration::MAX).execute(work(1))));
 
