@@ -63,6 +63,8 @@ impl Scheduler {
                 let is_first =
                     task.is_some_and(|it| !std::mem::replace(&mut it.is_cancelled, true));
                 pool.state.counters.cancelled_running += u64::from(is_first);
+                // Under the locks, so that the end of this run cannot plan another.
+                promise.inspect(|promise| pool.effects.wakeups.add(promise.latch().set(CANCELLED)));
             }
         });
     }

@@ -95,8 +95,7 @@ pub(super) fn close(pool: &mut Locked<'_>) {
     while let Some(job) = pool.state.timers.oldest_delayed().and_then(|id| take_out(pool, id)) {
         if job.schedule().is_some() {
             pool.effects.wakeups.add(job.fail(JoinErrorKind::ShutDown));
-            // The cleanup thread drops it, so that no destructor holds up a `close` with a limit.
-            pool.release_closure(job, JoinErrorKind::Expired);
+            pool.leave_to_cleanup(job);
             continue;
         }
         pool.inbox.count_accepted();

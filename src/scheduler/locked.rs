@@ -45,7 +45,7 @@ pub(super) struct State {
 
     /// Indexed by `Duty`.
     pub background: [BackgroundThread; 2],
-    /// Expired tasks, whose closures the cleanup thread drops.
+    /// Expired tasks and the schedules that a shutdown has ended, whose closures the cleanup thread drops.
     pub expired: VecDeque<Job>,
     /// Delayed tasks whose time had not come at the shutdown, until someone takes them back.
     pub not_due: Vec<Job>,
@@ -391,12 +391,18 @@ impl Locked<'_> {
     /// Counts the task, resolves its handle, and gives its closure one owner: the thread that
     /// cancelled or evicted it, or else the cleanup thread. Termination waits for either.
     pub fn drop_unrun(&mut self, job: Job, reason: JoinErrorKind) {
-        if reason != JoinErrorKind::Cancelled && self.state.schedules.has(&job) {
+        if reason != JoinErrorKind::Cancelled
+            && self.state.schedules.has(&job)
+            && !job.is_cancelled()
+        {
             self.state.counters.count_dropped(job.label, reason);
             return self.run_again(job, RunOutcome::Dropped);
         }
         self.resolve_unrun(&job, reason);
-        self.release_closure(job, reason);
+        match reason {
+            JoinErrorKind::Expired => self.leave_to_cleanup(job),
+            _ => self.release_closure(job, reason),
+        }
     }
 
     /// Has a task that is not yet accepted wait for its time, under a new id.
@@ -416,14 +422,18 @@ impl Locked<'_> {
         self.delay(job, next.due);
     }
 
-    /// The last step of `drop_unrun`. It resolves the handle too, if that is still to do.
+    /// Has this thread drop the closure after the unlock, and then resolve the handle if that is still to do.
     pub fn release_closure(&mut self, job: Job, reason: JoinErrorKind) {
         self.state.schedules.end(&job);
         self.state.unfinished += 1;
-        match reason {
-            JoinErrorKind::Expired => self.state.expired.push_back(job),
-            _ => self.effects.dropped.push((job, reason)),
-        }
+        self.effects.dropped.push((job, reason));
+    }
+
+    /// Has the cleanup thread drop a task whose handle has resolved, so that its destructor holds up no caller.
+    pub fn leave_to_cleanup(&mut self, job: Job) {
+        self.state.schedules.end(&job);
+        self.state.unfinished += 1;
+        self.state.expired.push_back(job);
     }
 
     /// Reserves a slot. The caller must have its thread spawned.

@@ -19,11 +19,10 @@ pub(super) fn after_run(
 ) -> Locked<'_> {
     let mut pool = scheduler.lock();
     let state = &mut *pool.state;
-    let is_cancelled = state.slots.at(slot).task().is_some_and(|task| task.is_cancelled);
     let key = state.slots.finish(slot, ended);
     sharing::settle(state, slot, true, ended);
     state.slots.clear(slot);
-    let last = match job.rerun().filter(|_| !is_cancelled) {
+    let last = match job.rerun().filter(|_| !job.is_cancelled()) {
         Some(Rerun::Periodic(failure)) => {
             pool.run_again(job, outcome(failure));
             None
@@ -52,10 +51,7 @@ fn next_attempt(
     pause: Duration,
 ) -> Result<u64, JoinErrorKind> {
     let (state, due) = (&*pool.state, pool.now.saturating_add(nanos(pause)));
-    // A future that is dropped just as its task gets in knows only the task's first id, and sets this.
-    if job.work.promise().is_some_and(|promise| promise.latch().is_set(CANCELLED)) {
-        Err(JoinErrorKind::Cancelled)
-    } else if state.lifecycle.is_shutdown() || scheduler.stop.is_set(CANCELLED) {
+    if state.lifecycle.is_shutdown() || scheduler.stop.is_set(CANCELLED) {
         Err(JoinErrorKind::ShutDown)
     } else if job.deadline.is_some_and(|deadline| deadline.moment() <= due) {
         Err(JoinErrorKind::Expired)

@@ -9,7 +9,7 @@ use super::failure::{ErrorMode, Fault, TaskInfo};
 use super::group::GroupIndex;
 use super::join_error::JoinErrorKind;
 use super::names::Label;
-use super::promise::{Outcome, Promise, Promised};
+use super::promise::{CANCELLED, Outcome, Promise, Promised};
 use super::timing::{Rerun, ScheduleId, Timing};
 use super::trace::{Context, Tags};
 use crate::sync::dispose;
@@ -100,6 +100,10 @@ impl Job {
 
     pub fn schedule(&self) -> Option<ScheduleId> {
         self.timing()?.schedule().map(|(_, id)| id)
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.work.promise().is_some_and(|promise| promise.latch().is_set(CANCELLED))
     }
 
     pub fn rerun(&self) -> Option<Rerun> {

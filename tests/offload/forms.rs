@@ -74,3 +74,16 @@ fn a_function_can_take_its_workers_state() {
     let error = length().unwrap_err().to_string();
     assert!(error.contains("String`; give them one with `PoolsBuilder::worker_state`"), "{error}");
 }
+
+#[test]
+fn a_call_can_be_delayed() {
+    #[offload("mail", delay(wait), jitter(MOMENT))]
+    fn remind(wait: std::time::Duration) -> std::time::Duration {
+        wait
+    }
+
+    let pools = install();
+    let _later = remind(10 * PATIENCE).unwrap();
+    assert_eq!(remind(MOMENT).unwrap().join().unwrap(), MOMENT);
+    assert_eq!(pools.get("mail").unwrap().stats().delayed, 1);
+}

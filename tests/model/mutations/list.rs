@@ -545,7 +545,7 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         fault: "a schedule that is cancelled while it runs goes on",
         file: "scheduler/repeats.rs",
-        from: "|task| [[task.is_cancelled]]",
+        from: "job.is_cancelled()",
         to: "false",
         caught_by: "runs_never_overlap_and_end_at_a_cancel_or_a_shutdown",
     },
@@ -576,6 +576,13 @@ pub const MUTATIONS: &[Mutation] = &[
         file: "scheduler/repeats.rs",
         from: "state.lifecycle.is_shutdown()",
         to: "false",
+        caught_by: "the_last_outcome_is_delivered_and_reported_once_however_the_task_ends",
+    },
+    Mutation {
+        fault: "an attempt that ends just after a cancel is retried",
+        file: "scheduler/control.rs",
+        from: "pool.effects.wakeups.add(promise.latch().set(CANCELLED))",
+        to: "",
         caught_by: "the_last_outcome_is_delivered_and_reported_once_however_the_task_ends",
     },
     Mutation {
