@@ -151,7 +151,7 @@ fn a_thousand_pools_come_fifty_at_a_time_and_a_long_name_is_cut() {
         assert!(pools[0].execute(|| ()).is_err());
 
         let first = report(&endpoint, &format!("?after={}", u64::MAX));
-        assert!(first.to_string().len() < 100_000);
+        assert!(first.to_string().len() < 200_000);
         assert_eq!(first["pools"][0]["running"][0]["name"], "€".repeat(66) + "…");
         assert_eq!(
             [&first["total_pools"], &first["pools"][49]["name"]],

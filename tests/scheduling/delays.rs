@@ -216,6 +216,15 @@ fn a_delayed_task_gets_its_workers_state_and_can_be_awaited() {
 }
 
 #[test]
+fn no_item_of_a_delayed_batch_starts_early() {
+    let (pool, delay) = (sized(2, 2, 10).build().unwrap(), MOMENT / 20);
+    let drawn = (0..200).map(|_| Instant::now());
+    let waits = pool.task().delay(delay).map(drawn, |drawn| drawn.elapsed());
+    assert_eq!(waits.filter(|wait| *wait.as_ref().unwrap() >= delay).count(), 200);
+    assert_eq!(pool.stats().completed, 200);
+}
+
+#[test]
 fn the_metrics_show_delayed_and_overdue_tasks_and_refusals() {
     let pool = one_thread("shown-delayed", 0).max_delayed_tasks(3).build().unwrap();
     let _held = hold(&pool);

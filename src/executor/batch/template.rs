@@ -45,8 +45,9 @@ impl Template {
         make_work: impl Fn(Items<A, T>) -> (Work, Arc<dyn Outcome<T>>) + Send + 'static,
     ) -> Window<A, T> {
         let Options { key, start_deadline, linked_trace, .. } = self.options;
+        let is_delayed = self.options.tags.as_ref().is_some_and(|tags| tags.timing.is_some());
         let constraints = Constraints {
-            needs_own_task: key.is_some() || linked_trace,
+            needs_own_task: key.is_some() || linked_trace || is_delayed,
             has_deadline: start_deadline.is_some(),
             is_driven: ManualClock::is_source_of(self.scheduler.now()),
         };
