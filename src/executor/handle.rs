@@ -12,11 +12,11 @@ use super::rejected::Rejected;
 use super::submission::{AwaitRoom, Submitted};
 use crate::scheduler::{Scheduler, report_failure, wait_for_task};
 use crate::task::{
-    CANCELLED, JoinError, JoinErrorKind, NEVER_STARTS, Outcome, Promised, RESOLVED, TaskId,
+    CANCELLED, JoinError, JoinErrorKind, NEVER_STARTS, Outcome, RESOLVED, TaskId, WithLatch,
     block_unless_cancelled, hold_clock_until_woken,
 };
 use crate::time::TimeLimit;
-use crate::wait::{SpinFor, spin_until};
+use crate::wait::{Latch, SpinFor, spin_until};
 
 /// A submitted task's result: join it, await it on any runtime, or cancel it.
 ///
@@ -183,9 +183,10 @@ impl<T> TaskHandle<T> {
         }
     }
 
-    /// Waits for `signal`, which resolves no later than this task. To the pool it is a `join` of the task.
-    pub(super) fn wait_as_joiner(&self, signal: Arc<dyn Promised>) -> Result<(), JoinErrorKind> {
-        wait_for_task(&self.scheduler, self.id, signal)
+    /// Waits for `RESOLVED` on `signal`, which must come no later than the task's end. To the pool it is a `join`.
+    pub(super) fn wait_as_joiner(&self, signal: Arc<Latch>) -> Result<(), JoinErrorKind> {
+        let task = WithLatch { task: self.promise.clone(), latch: signal };
+        wait_for_task(&self.scheduler, self.id, Arc::new(task))
     }
 
     fn take(&mut self) -> Result<T, JoinError> {

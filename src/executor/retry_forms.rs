@@ -4,6 +4,7 @@ use std::convert::identity;
 use std::fmt::Display;
 use std::time::Duration;
 
+use super::batch::batch_forms;
 use super::handle::TaskHandle;
 use super::rejected::Rejected;
 use super::retry::RetryBuilder;
@@ -22,7 +23,7 @@ macro_rules! forms {
 
         #[doc = forms!(@doc execute_async)]
         #[track_caller]
-        pub fn execute_async<T, E, F>(self, task: F) -> impl Future<Output = Result<(), Rejected>> + Send + use<T, E, F, $($state)?>
+        pub fn execute_async<T, E, F>(self, task: F) -> impl Future<Output = Result<(), Rejected>> + Send + use<T, E, F, P, $($state)?>
         where
             T: Send + 'static,
             E: Display + Send + 'static,
@@ -37,7 +38,7 @@ macro_rules! forms {
         pub fn submit_async<T, E, F>(
             self,
             task: F,
-        ) -> impl Future<Output = Result<TaskHandle<Result<T, E>>, Rejected>> + Send + use<T, E, F, $($state)?>
+        ) -> impl Future<Output = Result<TaskHandle<Result<T, E>>, Rejected>> + Send + use<T, E, F, P, $($state)?>
         where
             T: Send + 'static,
             E: Display + Send + 'static,
@@ -52,7 +53,7 @@ macro_rules! forms {
 
         #[doc = forms!(@doc run)]
         #[track_caller]
-        pub fn run<T, E, F>(self, task: F) -> impl Future<Output = Result<Result<T, E>, JoinError>> + Send + use<T, E, F, $($state)?>
+        pub fn run<T, E, F>(self, task: F) -> impl Future<Output = Result<Result<T, E>, JoinError>> + Send + use<T, E, F, P, $($state)?>
         where
             T: Send + 'static,
             E: Display + Send + 'static,
@@ -88,12 +89,21 @@ macro_rules! forms {
     };
 }
 
-impl RetryBuilder<'_, NoState> {
+impl<P: Iterator<Item = Duration> + Send + 'static> RetryBuilder<'_, NoState, P> {
     forms!(identity);
+    batch_forms!(Self, <T, E> Fn() -> Result<T, E>, where [I::Item: Clone, P: Clone, E: Display], |this, order, call| {
+        let (template, pauses) = this.into_template();
+        template.into_retrying_window(order, pauses, call)
+    });
 }
 
-impl<S: 'static> RetryBuilder<'_, WithState<S>> {
+impl<S: 'static, P: Iterator<Item = Duration> + Send + 'static> RetryBuilder<'_, WithState<S>, P> {
     forms!(with_each_state S);
+    batch_forms!(Self, <T, E> Fn(&mut S) -> Result<T, E>, where [I::Item: Clone, P: Clone, E: Display], |this, order, call| {
+        let (template, pauses) = this.into_template();
+        let call = move |item| with_state(|state| call(state, item))();
+        template.into_retrying_window(order, pauses, call)
+    });
 }
 
 fn with_each_state<S: 'static, T>(

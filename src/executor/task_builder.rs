@@ -215,11 +215,11 @@ impl<'a, M, S> TaskBuilder<'a, M, S> {
     /// assert_eq!(task.submit(move || replies.next().unwrap())?.join()?, Ok("sent"));
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
-    pub fn retry(
+    pub fn retry<P: Iterator<Item = Duration> + Send + 'static>(
         self,
-        pauses: impl IntoIterator<Item = Duration, IntoIter: Send + 'static>,
-    ) -> RetryBuilder<'a, S> {
-        RetryBuilder::new(self.scheduler, self.handler, self.options, Box::new(pauses.into_iter()))
+        pauses: impl IntoIterator<IntoIter = P>,
+    ) -> RetryBuilder<'a, S, P> {
+        RetryBuilder::new(self.scheduler, self.handler, self.options, pauses.into_iter())
     }
 
     /// Makes the handle cancel the task when dropped, so that a client who hangs up stops costing CPU.

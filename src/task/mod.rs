@@ -15,6 +15,7 @@ mod runtime;
 mod scope;
 mod timing;
 mod trace;
+mod with_latch;
 
 pub use constraints::Priority;
 pub(crate) use constraints::{Deadline, Key};
@@ -28,7 +29,7 @@ pub use join_error::{JoinError, JoinErrorKind};
 pub(crate) use names::{Label, MAX_TASK_NAMES, OTHER_TASKS, TaskNames, UNNAMED_TASKS};
 pub(crate) use periodic::Periodic;
 pub(crate) use promise::{CANCELLED, NEVER_STARTS, Outcome, Promised, RESOLVED};
-pub(crate) use retried::{Pauses, Retried};
+pub(crate) use retried::Retried;
 #[cfg(feature = "tokio")]
 pub(crate) use runtime::is_on_loan;
 pub(crate) use runtime::{Runtime, hold_clock_until_woken};
@@ -38,3 +39,4 @@ pub(crate) use timing::{Repeat, Rerun, ScheduleId, Start, Timing, jittered};
 pub(crate) use trace::{
     Context, Details, SpanFields, Tags, has_subscriber, note_global_subscriber,
 };
+pub(crate) use with_latch::WithLatch;

@@ -10,6 +10,7 @@ mod own_process;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod later;
 mod nesting;
 mod options;
 mod quick_items;

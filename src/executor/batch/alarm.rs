@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::task::{Poll, Wake, Waker};
 
 use crate::sync::Mutex;
-use crate::task::{Promised, RESOLVED};
+use crate::task::RESOLVED;
+use crate::wait::Latch;
 
 #[derive(Default)]
 pub(super) struct Alarm(Mutex<State>);
@@ -47,11 +48,11 @@ impl Wake for Alarm {
     }
 }
 
-/// A waker for a thread. It resolves a promise, since that is what a pool knows how to wait for.
-pub(super) struct Resolver(pub Arc<dyn Promised>);
+/// A waker for a thread. It sets a latch, since that is what a pool knows how to wait for.
+pub(super) struct Resolver(pub Arc<Latch>);
 
 impl Wake for Resolver {
     fn wake(self: Arc<Self>) {
-        self.0.latch().set(RESOLVED).wake();
+        self.0.set(RESOLVED).wake();
     }
 }

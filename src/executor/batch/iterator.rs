@@ -10,10 +10,9 @@ use std::time::Duration;
 use super::alarm::Resolver;
 use super::task::WaitForRoom;
 use super::window::{Caller, Input, MAX_DELAY_NANOS, Window};
-use crate::task::{
-    JoinError, JoinErrorKind, PlainResults, RESOLVED, Work, block_unless_cancelled, is_in_task,
-};
+use crate::task::{JoinError, JoinErrorKind, RESOLVED, block_unless_cancelled, is_in_task};
 use crate::time::TimeLimit;
+use crate::wait::Latch;
 
 /// The results of [`map`](crate::TaskBuilder::map) or [`map_unordered`](crate::TaskBuilder::map_unordered).
 ///
@@ -120,14 +119,14 @@ impl<I: Iterator, T> Batch<I, T> {
     }
 
     fn wait_for_change(&mut self) -> Result<(), JoinErrorKind> {
-        let (_, change) = Work::joinable::<PlainResults, ()>(|| ());
+        let change = Arc::<Latch>::default();
         if self.window.poll_change(&Arc::new(Resolver(change.clone())).into()).is_ready() {
             return Ok(());
         }
         match (self.window.next_review(), self.window.oldest_task()) {
             (TimeLimit::NONE, Some(oldest)) => oldest.wait_as_joiner(change),
             (limit, _) => {
-                let latch = change.latch();
+                let latch = &*change;
                 let ended = block_unless_cancelled(&[latch], limit, || latch.is_set(RESOLVED));
                 ended.map(drop).map_err(|_| JoinErrorKind::Interrupted)
             }

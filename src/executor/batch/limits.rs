@@ -44,6 +44,8 @@ pub(super) struct Constraints {
     /// An option would not hold for an item that shared its task.
     pub needs_own_task: bool,
     pub has_deadline: bool,
+    /// Its tasks are delayed or retried, and so count towards `max_delayed_tasks`.
+    pub is_timed: bool,
     /// A test drives the pool, so nothing may depend on how long things take.
     pub is_driven: bool,
 }
@@ -57,6 +59,7 @@ pub(super) struct Limits {
     /// What the pool's settings allow.
     threads: usize,
     most_tasks: usize,
+    most_timed: usize,
     may_share: bool,
     pub tally: Arc<Tally>,
     timed_items: u64,
@@ -83,6 +86,11 @@ impl Limits {
         // the batch's own.
         let queued = if has_deadline { 0 } else { config.queue_limit() / 2 };
         (self.threads, self.most_tasks) = (threads, threads.saturating_add(queued));
+        // A delayed task cannot wait for a place among the others, and would be refused.
+        self.most_timed = match self.constraints.is_timed {
+            true => (config.max_delayed_tasks / 2).max(1),
+            false => usize::MAX,
+        };
         self.may_share = !has_deadline && !self.constraints.needs_own_task;
     }
 
@@ -135,7 +143,7 @@ impl Limits {
             Some(window) if items_per_task == 1 => window,
             _ => for_work.min(MAX_QUICK_TASKS).clamp(least_tasks, self.most_tasks),
         };
-        Plan { tasks, items, items_per_task }
+        Plan { tasks: tasks.min(self.most_timed), items, items_per_task }
     }
 }
 

@@ -1,7 +1,9 @@
 //! Makes and submits each task of a batch.
 
+use std::fmt::Display;
 use std::panic::Location;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::items::Items;
 use super::limits::Constraints;
@@ -11,7 +13,7 @@ use crate::executor::handle::TaskHandle;
 use crate::executor::options::Options;
 use crate::executor::submission::{AwaitRoom, carry_runtime, submit_slowly};
 use crate::scheduler::{Scheduler, try_push};
-use crate::task::{ErrorMode, Outcome, Work};
+use crate::task::{ErrorMode, Outcome, Retried, Work};
 use crate::time::{ManualClock, TimeLimit};
 
 /// What all the tasks of a batch have in common.
@@ -39,15 +41,36 @@ impl Template {
         })
     }
 
+    /// Each item gets its own pauses, and each attempt a clone of the item.
+    pub fn into_retrying_window<
+        A: Clone + Send + 'static,
+        T: Send + 'static,
+        E: Display + Send + 'static,
+    >(
+        self,
+        order: Order,
+        pauses: impl Iterator<Item = Duration> + Clone + Send + 'static,
+        call: impl Fn(A) -> Result<T, E> + Send + Sync + 'static,
+    ) -> Window<A, Result<T, E>> {
+        let call = Arc::new(call);
+        self.window_of(order, move |Items { first, .. }: Items<A, _>| {
+            let call = call.clone();
+            let promise =
+                Arc::new(Retried::new(move || call(first.clone()), Box::new(pauses.clone())));
+            (Work::Joinable(promise.clone()), promise)
+        })
+    }
+
     fn window_of<A, T: 'static>(
         self,
         order: Order,
         make_work: impl Fn(Items<A, T>) -> (Work, Arc<dyn Outcome<T>>) + Send + 'static,
     ) -> Window<A, T> {
         let Options { key, start_deadline, linked_trace, .. } = self.options;
-        let is_delayed = self.options.tags.as_ref().is_some_and(|tags| tags.timing.is_some());
+        let is_timed = self.options.tags.as_ref().is_some_and(|tags| tags.timing.is_some());
         let constraints = Constraints {
-            needs_own_task: key.is_some() || linked_trace || is_delayed,
+            needs_own_task: key.is_some() || linked_trace || is_timed,
+            is_timed,
             has_deadline: start_deadline.is_some(),
             is_driven: ManualClock::is_source_of(self.scheduler.now()),
         };
