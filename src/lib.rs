@@ -113,5 +113,5 @@ mod manual {
     mod readme {}
     #[doc = include_str!("../tests/released/programs.md")]
     mod released {}
-    pages!(autosize batches configuration diagnosis groups metrics offload overload scheduling services shutdown sizing status tasks testing tracing);
+    pages!(autosize batches configuration diagnosis groups metrics offload overload recipes scheduling services shutdown sizing status tasks testing tracing tutorial);
 }
