@@ -202,7 +202,7 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         fault: "a dropped waiter's task stays in the queue",
         file: "executor/submission.rs",
-        from: "self.scheduler.cancel(id)",
+        from: "self.scheduler.cancel(id, None)",
         to: "",
         caught_by: "a_waiter_dropped_before_its_task_starts_never_runs",
     },
@@ -430,7 +430,7 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         fault: "termination does not wait for a closure",
         file: "scheduler/locked.rs",
-        from: "self.state.unfinished += 1",
+        from: "[[self.state.unfinished += 1]];\n        self.effects.dropped",
         to: "",
         caught_by: "termination_waits_for_the_destructor_of_a_closure_that_never_ran",
     },
