@@ -35,13 +35,14 @@ macro_rules! batch_form {
     ) => {
         $(#[$doc])*
         #[track_caller]
-        pub fn $name<I: $input, $($result: Send + 'static),*>(
+        pub fn $name<I: $input, $($result),*>(
             self: $receiver,
             items: I,
             call: impl Fn($($state,)? I::Item) -> $output + Send + Sync + 'static,
         ) -> $crate::executor::batch::$batch<$source, $output>
         where
             I::Item: Send + 'static,
+            $($result: Send + 'static,)*
             $($bounds)*
         {
             let ($this, $order, $call) = (self, $crate::executor::batch::Order::$chosen, call);
