@@ -4,9 +4,8 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 
-/// Short, so that a spell of noise on the machine reaches both sides.
-const ROUNDS: u64 = 100;
-const TIMERS: u32 = 40;
+const ROUNDS: u64 = 4;
+const TIMERS: u32 = 500;
 const SPACING: Duration = Duration::from_millis(3);
 
 /// Far enough apart for every thread to fall asleep, and not in step with tokio's millisecond ticks.
