@@ -20,7 +20,7 @@ const VERDICTS: Verdict[] = [
   { cause: 'hot_key', text: 'Hot key: use finer keys', color: 'orange' },
   { cause: 'group_limit', text: 'A group is at its limit: slow it down', color: 'orange' },
   { cause: 'too_few_threads', text: 'Too few threads: raise max_threads', color: 'orange', when: (s) => s.suggestedMaxThreads },
-  { cause: 'too_few_threads', text: 'Too few threads: auto_size is adding some', color: 'orange', when: (s) => s.belowMax },
+  { cause: 'too_few_threads', text: 'Too few threads: auto_size adds more', color: 'orange', when: (s) => s.belowMax },
   { cause: 'too_few_threads', text: 'Too few threads: raise core_threads', color: 'orange' },
   { cause: 'bursts', text: 'Bursts: raise queue_capacity', color: 'orange' },
   { cause: 'unknown', text: 'Tasks queue: cause unknown', color: 'orange' },

@@ -22,11 +22,12 @@ function worstFirst(title: string, shows: string, keys: Record<string, string>) 
     keys,
     link: { heading: 'Pool', title: 'Open this pool', url: `/d/${POOL_UID}?${choices.join('&')}` },
     columns: [
-      { heading: 'Status', ...now.status, width: 260 },
-      { heading: 'Diagnosis', ...now.diagnosis, width: 280 },
+      { heading: 'Status', ...now.status, width: 280 },
+      { heading: 'Diagnosis', ...now.diagnosis, width: 300 },
       { heading: 'Utilisation', ...now.utilisation },
       { heading: 'Queue fill', ...now.queueFill },
-      { heading: 'Queued', ...now.queued },
+      // The instance's own column takes this one's room.
+      ...(keys.instance ? [] : [{ heading: 'Queued', ...now.queued }]),
       { heading: 'p99 wait', ...now.wait },
       { heading: 'Throughput', ...now.throughput },
       { heading: 'Work lost', ...now.lost },

@@ -11,7 +11,8 @@ import * as timeseries from '@grafana/grafana-foundation-sdk/timeseries';
 export const DATASOURCE = { type: 'prometheus', uid: '${datasource}' };
 
 type Unit = 'short' | 's' | 'percentunit' | 'ops';
-type Color = 'red' | 'orange' | 'yellow' | 'green' | 'blue' | 'purple' | 'text';
+type Hue = 'red' | 'orange' | 'yellow' | 'green' | 'blue' | 'purple';
+type Color = Hue | `dark-${Hue}` | 'text';
 
 /** What every panel must tell its reader. */
 interface About {

@@ -234,7 +234,11 @@ const time = [
     shows: 'How many instances gave each verdict.',
     bad: 'One instance that differs from the rest, or a cause that began with a release.',
     action: 'The runbooks in the manual go through each cause.',
-    colors: [['healthy', 'green']],
+    colors: [
+      ['healthy', 'green'], ['paused', 'text'], ['too_few_threads', 'blue'], ['cpu_bound', 'red'], ['contended', 'orange'],
+      ['long_tasks', 'purple'], ['stuck', 'dark-red'], ['hot_key', 'yellow'], ['group_limit', 'dark-yellow'],
+      ['bursts', 'dark-blue'], ['spawn_failing', 'dark-purple'], ['unknown', 'dark-orange'],
+    ],
     lines: [{ legend: '{{cause}}', expr: split('cause', s.get('executor_diagnosis')) }],
   }),
   chart({

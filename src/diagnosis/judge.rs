@@ -22,6 +22,7 @@ pub(crate) struct Judge {
     for_thread: Streak,
     for_key: Streak,
     levels: Levels,
+    had_stuck_tasks: bool,
     verdict: Diagnosis,
     /// Another cause than the verdict's, and how often in a row it has been found.
     challenger: Option<(Cause, usize)>,
@@ -35,6 +36,7 @@ impl Judge {
             for_thread: Streak::default(),
             for_key: Streak::default(),
             levels: Levels::default(),
+            had_stuck_tasks: false,
             verdict: Diagnosis::healthy(),
             challenger: None,
         }
@@ -80,12 +82,20 @@ impl Judge {
         }
 
         let by_label = facts.split_by_label().into_iter();
-        Diagnosis {
+        let diagnosis = Diagnosis {
             window: facts.elapsed(),
             time: facts.split,
             time_by_task: by_label.map(|(label, time)| (names.label_value(label), time)).collect(),
             cpu: facts.cpu,
             ..self.verdict.clone()
+        };
+
+        // The long run times and the queue that stuck tasks leave behind are no new cause.
+        let had_stuck_tasks = std::mem::replace(&mut self.had_stuck_tasks, present.stuck > 0);
+        if diagnosis.cause == Cause::Stuck && had_stuck_tasks && present.stuck == 0 {
+            self.window.clear();
+            (self.for_thread, self.for_key) = Default::default();
         }
+        diagnosis
     }
 }

@@ -192,6 +192,15 @@ fn tasks_that_never_end_are_stuck() {
 }
 
 #[test]
+fn stuck_tasks_that_end_leave_no_other_cause_behind() {
+    let quick = Load { capacity: 100, ..Load::sleeping(4, 0.002, 0.1) };
+    let mut pool = Pool::new(0);
+    let hanging = pool.run(Load { long: (1.0, 20.0), ..quick }, 15);
+    assert_eq!(hanging[14].cause, Stuck);
+    settles(&mut pool, quick, Stuck, Healthy);
+}
+
+#[test]
 fn a_system_that_tells_nothing_gets_no_guess() {
     let load = |threads, mean| Load { work: Work::Hidden, ..Load::sleeping(threads, mean, 2.0) };
     names(Unknown, load, |_, diagnosis| assert_eq!(diagnosis.time.unknown, diagnosis.time.total()));

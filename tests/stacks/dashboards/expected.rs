@@ -46,7 +46,6 @@ pub const HEADLINES: &[(&str, &str, RangeInclusive<f64>)] = &[
 
 pub const READINGS: &[Reading] = &[
     ("Pools, worst first", "Queued", "paused", exactly(6.0)),
-    ("Instances, worst first", "Queued", "paused", exactly(6.0)),
     ("Utilisation", "steady (workload)", "steady", about(0.5)),
     ("p99 wait", "overloaded (workload)", "overloaded", OVERLOADED_WAIT),
     ("Work lost", "evicting (workload)", "evicting", about(8.0)),
