@@ -7,9 +7,11 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
+use rustix::time::{ClockId, clock_gettime};
 
 const MAX_PATH_BYTES: usize = 200;
-/// The kernel's tables list every socket of the network namespace, which can take long.
+/// The kernel's tables list every socket of the network namespace, which can take long. This is CPU
+/// time, since on busy cores a read of any length can wait longer than that for its turn.
 const MAX_TABLE_READ: Duration = Duration::from_millis(50);
 
 static SOCKETS: Mutex<Option<Sockets>> = Mutex::new(None);
@@ -54,16 +56,22 @@ fn peer(inode: u64, is_urgent: bool) -> Option<SocketAddr> {
 /// Stops after the table that has `wanted`.
 fn read_tables(wanted: u64) -> Sockets {
     let (read_at, mut by_inode) = (Instant::now(), FxHashMap::default());
+    let started = thread_cpu_time();
+    let spent = || thread_cpu_time().saturating_sub(started);
     for table in ["tcp", "udp", "tcp6", "udp6"] {
         let Ok(file) = File::open(format!("/proc/self/net/{table}")) else { continue };
         let lines = BufReader::new(file).lines().map_while(Result::ok);
-        let in_time = lines.take_while(|_| read_at.elapsed() < MAX_TABLE_READ);
+        let in_time = lines.take_while(|_| spent() < MAX_TABLE_READ);
         by_inode.extend(in_time.filter_map(|line| parse_row(&line)));
         if by_inode.contains_key(&wanted) {
             break;
         }
     }
-    Sockets { by_inode, read_at, took: read_at.elapsed().min(MAX_TABLE_READ) }
+    Sockets { by_inode, read_at, took: spent().min(MAX_TABLE_READ) }
+}
+
+fn thread_cpu_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }
 
 /// A socket's inode, and its peer or else its own address.
