@@ -5,8 +5,8 @@ use super::locked::{Locked, State};
 use super::sharing;
 use super::slots::{Role, Slot};
 use super::waits::{Need, RESUMED, Wait, WaitId};
-use crate::groups::{GroupLoad, Groups};
-use crate::task::{Job, TaskId};
+use crate::groups::GroupLoad;
+use crate::task::{GroupIndex, Job, TaskId};
 
 /// Taking the oldest task unfolds a recursive job breadth first, with a thread for each task that
 /// has begun. Past this many spares it goes depth first, which needs a thread for each level.
@@ -84,8 +84,7 @@ fn task_for_join(pool: &mut Locked<'_>, wait_id: WaitId) -> Option<Loan> {
 
 /// A group that runs all that it may makes no room either, if each of those tasks waits on the pool.
 fn task_for_stalled_group(pool: &mut Locked<'_>) -> Option<Loan> {
-    let is_stalled = |state: &State, job: &Job| {
-        let group = state.group_of(job);
+    let is_stalled = |state: &State, group: Option<GroupIndex>| {
         let is_own = |slot: &Slot| slot.charge.map(|charge| charge.group) == group;
         let is_ending = |wait: &Wait| {
             wait.is_ending() && wait.slot.is_some_and(|slot| is_own(state.slots.at(slot)))
@@ -97,27 +96,29 @@ fn task_for_stalled_group(pool: &mut Locked<'_>) -> Option<Loan> {
     (pool.state.free_turns() > 0).then(|| task_to_make_room(pool, is_stalled))?
 }
 
-/// Takes the next queued task, or else a blocked submitter's own, for a submitter whose task `is_due`.
-fn task_to_make_room(pool: &mut Locked<'_>, is_due: impl Fn(&State, &Job) -> bool) -> Option<Loan> {
+/// Takes the next queued task, or else a blocked submitter's own, if a group that it waits for `is_due`.
+fn task_to_make_room(
+    pool: &mut Locked<'_>,
+    is_due: impl Fn(&State, Option<GroupIndex>) -> bool,
+) -> Option<Loan> {
     let state = &*pool.state;
+    let load = |group| state.backlog.groups().map(|groups| groups.load(group));
     let lenders = state.waits.iter().filter(|wait| may_lend(pool, wait)).filter_map(|wait| {
         let Need::Room(blocked) = &*wait.need else { return None };
-        let job = state.submitters.job(blocked.ticket).filter(|job| is_due(state, job))?;
-        let could_start = job.key.is_none_or(|key| state.backlog.keys().holder(key).is_none());
-        // A task of the same group makes room for it, even past the group's cap.
-        let load = |groups: &Groups| groups.load(state.group_of(job));
-        let within = state
-            .group_of(job)
-            .filter(|_| state.backlog.groups().map(load).is_some_and(|it| it.ready > 0));
-        let is_capped = state.backlog.groups().map(load).is_some_and(GroupLoad::is_at_cap);
+        let job = state.submitters.job(blocked.ticket)?;
+        let holder = job.key.and_then(|key| state.backlog.keys().holder(key));
+        // The task ahead on its key may be held back by the cap of another group.
+        let ahead = holder.and_then(|id| state.backlog.ready(id)).map(|ahead| Some(ahead.group));
+        let capped = ahead.filter(|&group| load(group).is_some_and(GroupLoad::is_at_cap));
+        let group =
+            capped.into_iter().chain([state.group_of(job)]).find(|&it| is_due(state, it))?;
+        // A task of that group makes room for it, even past the group's cap.
+        let within = group.filter(|_| load(group).is_some_and(|it| it.ready > 0));
+        let is_capped = load(group).is_some_and(GroupLoad::is_at_cap);
         let has_ready = within.is_some() || (state.backlog.startable() > 0 && !is_capped);
-        (has_ready || could_start).then_some((
-            could_start,
-            wait.depth,
-            blocked.ticket,
-            has_ready,
-            within,
-        ))
+        let could_start = holder.is_none();
+        let lender = (could_start, wait.depth, blocked.ticket, has_ready, within);
+        (has_ready || could_start).then_some(lender)
     });
     // One whose own task could start is preferred, then the deepest, then the latest.
     let (could_start, lender_depth, ticket, has_ready, within) = lenders.max()?;

@@ -294,3 +294,17 @@ fn a_flood_that_leaves_threads_to_others_still_makes_a_self_sizing_pool_grow() {
     });
     drop(pool.shutdown_now());
 }
+
+#[test]
+fn a_task_can_wait_for_room_behind_a_key_that_its_own_groups_cap_holds_back() {
+    let _guard = fail_if_hung();
+    for threads in [1, 2] {
+        let pool = sized(threads, threads, 3).prestart(true).max_running_per_group(1);
+        let pool = pool.rejection_policy(crewpool::RejectionPolicy::Block).build().unwrap();
+        let own = pool.clone();
+        let parent = pool.task().group("a").submit(move || {
+            ["a", "b", "b"].map(|group| own.task().group(group).key(1).execute(|| ()).is_ok())
+        });
+        assert_eq!(parent.unwrap().join().unwrap(), [true; 3]);
+    }
+}
