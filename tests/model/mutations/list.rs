@@ -417,7 +417,7 @@ pub const MUTATIONS: &[Mutation] = &[
         fault: "whoever finds a task expired drops its closure",
         file: "scheduler/locked.rs",
         from: "self.state.expired.push_back(job)",
-        to: "self.effects.dropped.push((job, reason))",
+        to: "self.effects.dropped.push((job, JoinErrorKind::Expired))",
         caught_by: "a_bounded_call_never_drops_another_tasks_closure",
     },
     Mutation {
