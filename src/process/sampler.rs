@@ -31,7 +31,8 @@ const MIN_PERIOD: u64 = 950 * MILLI;
 #[derive(Default)]
 pub(super) struct Sampler {
     /// By the pool's address, which its weak reference keeps from being used again.
-    watches: BTreeMap<usize, Watch>,
+    /// Boxed, since the map allocates many entries at once and keeps some when it is empty.
+    watches: BTreeMap<usize, Box<Watch>>,
     cpus: Cpus,
 }
 
@@ -43,7 +44,7 @@ impl Sampler {
         if !self.watches.contains_key(&address) && pool.hooks.clock.is_none() {
             // It joins the next round of the others, so that they share their wake-ups.
             let due = self.watches.values().next().map_or(0, |other| other.due);
-            self.watches.insert(address, Watch::new(pool, due, self.cpus.latest()));
+            self.watches.insert(address, Box::new(Watch::new(pool, due, self.cpus.latest())));
         }
     }
 
