@@ -366,8 +366,8 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         fault: "a wait that has been answered still counts as blocked",
         file: "scheduler/deadlock.rs",
-        from: "wait.is_ending()",
-        to: "false",
+        from: "wait.is_ending() => return [[vec![Node::Free]]]",
+        to: "vec![Node::AnyWorker(self.index)]",
         caught_by: "nested_waits_on_one_pool_are_never_taken_for_a_cycle",
     },
     Mutation {

@@ -29,7 +29,7 @@ impl Mutation {
     /// The text before the expression, the expression, and the text after it.
     fn parts(&self) -> [&'static str; 3] {
         let (before, rest) = self.from.split_once("[[").unwrap_or(("", self.from));
-        let (expression, after) = rest.split_once("]]").unwrap_or((rest, ""));
+        let (expression, after) = rest.rsplit_once("]]").unwrap_or((rest, ""));
         [before, expression, after]
     }
 }
