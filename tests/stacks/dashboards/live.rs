@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
+use std::sync::Mutex;
 use std::time::{Duration, Instant, SystemTime};
 
 use crewpool_stacks::Stack;
@@ -277,25 +278,33 @@ fn until_no_faults(read: impl Fn() -> Vec<String>) {
     }
 }
 
+/// An unoptimised instance takes a fifth of a core, and its rates are wrong once the cores are full.
+static CORES: Mutex<()> = Mutex::new(());
+const INSTANCES_AT_ONCE: usize = 4;
+
 #[test]
-#[ignore = "needs prometheus on PATH, and takes about a minute"]
+#[ignore = "needs prometheus on PATH, and takes about two minutes"]
 fn every_stack_shows_what_the_bundled_endpoint_does() {
     workload::run_if_this_is_an_instance();
+    let _cores = CORES.lock();
     let stacks = Vec::from_iter(Stack::ALL.into_iter().filter(|stack| *stack != Stack::Summaries));
-    let instances = Vec::from_iter(stacks.iter().map(|it| Instance::start(&format!("{it:?}"))));
-    let (prometheus, queries) = (scrape(&instances), queries());
-    for (stack, instance) in stacks.iter().zip(&instances) {
-        let address = instance.address.to_string();
-        println!("{stack:?} is {address}");
-        until_no_faults(|| Reader::new(&prometheus, &queries, &address).read_everything(true));
+    for stacks in stacks.chunks(INSTANCES_AT_ONCE) {
+        let instances = Vec::from_iter(stacks.iter().map(|it| Instance::start(&format!("{it:?}"))));
+        let (prometheus, queries) = (scrape(&instances), queries());
+        for (stack, instance) in stacks.iter().zip(&instances) {
+            let address = instance.address.to_string();
+            println!("{stack:?} is {address}");
+            until_no_faults(|| Reader::new(&prometheus, &queries, &address).read_everything(true));
+        }
+        alerts_match_real_series(&prometheus, instances.len());
     }
-    alerts_match_real_series(&prometheus, instances.len());
 }
 
 #[test]
 #[ignore = "needs prometheus on PATH, and takes about a minute"]
 fn every_query_shows_what_the_workload_provoked() {
     workload::run_if_this_is_an_instance();
+    let _cores = CORES.lock();
     let started = SystemTime::now();
     let instances = ["Bundled", &format!("Bundled{SLOWER}"), "Summaries"].map(Instance::start);
     let addresses = instances.each_ref().map(|instance| instance.address.to_string());
