@@ -49,9 +49,13 @@ pub(super) fn lend_turns(pool: &mut Locked<'_>) {
 /// Then nothing more will start unless a spare starts it, even for a waiter from outside the pool.
 pub(super) fn is_every_worker_waiting(pool: &Locked<'_>) -> bool {
     let counts = pool.state.slots.counts();
-    // Spares can outlast the last worker, and none comes while their group's tasks are at its cap.
-    let has_only_spares = counts.active > 0 && pool.state.backlog.startable() == 0;
-    (counts.workers > 0 || has_only_spares) && counts.in_progress == 0 && counts.unoccupied == 0
+    let backlog = &pool.state.backlog;
+    let is_none_free = counts.workers > 0 && counts.unoccupied == 0;
+    // Where a group is at its cap, a worker that is idle or yet to be started may have nothing to start.
+    let is_none_of_use = counts.active > 0
+        && backlog.startable() == 0
+        && (counts.unoccupied == 0 || backlog.groups().is_some());
+    counts.in_progress == 0 && (is_none_free || is_none_of_use)
 }
 
 /// Whether a spare could start a task for this wait. Resuming and retrying a spawn review every join.
