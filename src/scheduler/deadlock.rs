@@ -179,7 +179,9 @@ impl<'a> View<'a> {
 
     /// If the group runs all that it may, the node for those tasks.
     fn capped(&self, group: Option<GroupIndex>) -> Option<Node> {
-        let is_at_cap = self.pool.state.backlog.groups()?.load(group).is_at_cap();
+        let state = &*self.pool.state;
+        // With no turn free, the end of any task may bring a spare that goes past the cap.
+        let is_at_cap = state.backlog.groups()?.load(group).is_at_cap() && state.free_turns() > 0;
         group.filter(|_| is_at_cap).map(|group| Node::AnyOfGroup(self.index, group))
     }
 

@@ -111,11 +111,9 @@ fn task_to_make_room(
         let Need::Room(blocked) = &*wait.need else { return None };
         let job = state.submitters.job(blocked.ticket)?;
         let holder = job.key.and_then(|key| state.backlog.keys().holder(key));
-        // The task ahead on its key may be held back by the cap of another group.
+        // The task ahead on its key may be in another group.
         let ahead = holder.and_then(|id| state.backlog.ready(id)).map(|ahead| Some(ahead.group));
-        let capped = ahead.filter(|&group| load(group).is_some_and(GroupLoad::is_at_cap));
-        let group =
-            capped.into_iter().chain([state.group_of(job)]).find(|&it| is_due(state, it))?;
+        let group = ahead.into_iter().chain([state.group_of(job)]).find(|&it| is_due(state, it))?;
         // A task of that group makes room for it, even past the group's cap.
         let within = group.filter(|_| load(group).is_some_and(|it| it.ready > 0));
         let is_capped = load(group).is_some_and(GroupLoad::is_at_cap);
