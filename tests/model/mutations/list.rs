@@ -401,7 +401,7 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         fault: "a join with no turn to lend counts as a way out",
         file: "scheduler/deadlock.rs",
-        from: "state.free_turns() > 0",
+        from: "[[state.free_turns() > 0]]\n                    && may_lend",
         to: "true",
         caught_by: "a_cycle_through_a_join_that_has_no_turn_to_lend_is_found",
     },
