@@ -1,5 +1,5 @@
 # The mail_service example. From the repository's root:
-#   docker build -f deploy/Dockerfile -t crewpool-mail-service:0.1.0 .
+#   docker build -f deploy/Dockerfile -t crewpool-mail-service:0.2.0 .
 
 FROM rust:1.95.0-slim-bookworm AS build
 WORKDIR /src

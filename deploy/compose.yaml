@@ -3,7 +3,7 @@ name: crewpool
 
 services:
   mail-service:
-    image: crewpool-mail-service:0.1.0
+    image: crewpool-mail-service:0.2.0
     pull_policy: build
     build:
       context: ..

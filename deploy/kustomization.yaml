@@ -12,7 +12,7 @@ labels:
 images:
   - name: crewpool-mail-service
     # newName: registry.example.com/crewpool-mail-service
-    newTag: 0.1.0
+    newTag: 0.2.0
 
 resources:
   - kubernetes/namespace.yaml

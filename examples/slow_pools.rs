@@ -15,7 +15,8 @@ use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
 use clap::{Parser, ValueEnum};
-use crewpool::{Cause, MetricsEndpoint, Rejected, ThreadPoolExecutor};
+use crewpool::diagnosis::Cause;
+use crewpool::{MetricsEndpoint, Rejected, ThreadPoolExecutor};
 
 /// Makes pools slow in five ways, and shows what each says about itself.
 #[derive(Parser)]

@@ -1,57 +1,101 @@
-//! An observable thread-pool executor for services.
-//!
-//! It has the model of Java's `ThreadPoolExecutor`: core and max threads, a bounded queue, rejection
-//! policies and graceful shutdown. Every task is timed for [`metrics`] and runs in a `tracing` span.
+//! A thread pool for blocking and CPU-heavy work, which can say why it is slow, choose its own size and
+//! keep quick tasks from waiting behind slow ones.
 //!
 //! ```
-//! use crewpool::{RejectionPolicy, ThreadPoolExecutor};
+//! use crewpool::ThreadPoolExecutor;
 //!
-//! let pool = ThreadPoolExecutor::builder("mail")
-//!     .core_threads(10)
-//!     .max_threads(200)
-//!     .queue_capacity(25)
-//!     .rejection_policy(RejectionPolicy::CallerRuns)
-//!     .build()?;
+//! let pool = ThreadPoolExecutor::builder("mail").max_threads(8).queue_capacity(100).build()?;
 //!
+//! // Hand a task over and forget it, or keep a handle to its result.
 //! pool.execute(|| println!("sent"))?;
 //! let handle = pool.task().name("answer").submit(|| 6 * 7)?;
-//! assert_eq!(handle.join()?, 42); // or `handle.await`
+//! assert_eq!(handle.join()?, 42);
 //!
-//! println!("{}", pool.close());
+//! // Closing waits for the tasks that are left. So does dropping the pool.
+//! assert_eq!(pool.close().completed, 2);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! Start at [`ThreadPoolExecutor`]. [`ExecutorBuilder`] has the settings and hooks, and
-//! [`TaskBuilder`] the options of one task. The manual is in the `docs` folder of the package.
+//! A [`ThreadPoolExecutor`] follows the model of the Java class of that name. A new task goes to one of its
+//! core threads, or else waits in a bounded queue. When the queue is full, the pool adds threads up to its
+//! maximum. After that its [`RejectionPolicy`] decides, and by default you get an error that holds the task.
+//!
+//! # In async code
+//!
+//! [`run`](ThreadPoolExecutor::run) awaits room in the pool and then the result, on any runtime. Dropping its
+//! future cancels the task.
+//!
+//! ```
+//! # futures_lite::future::block_on(async {
+//! let pool = crewpool::ThreadPoolExecutor::builder("hash").auto_size(true).build()?;
+//! assert_eq!(pool.run(|| 6 * 7).await?, 42);
+//! pool.close_async().await;
+//! # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+//! ```
+//!
+//! # Where to look
+//!
+//! | To | Use |
+//! |---|---|
+//! | set a pool's size, queue and hooks | [`ExecutorBuilder`] |
+//! | let the pool choose its size | [`auto_size`](ExecutorBuilder::auto_size) |
+//! | give a task a name, a priority, an order or a deadline | [`TaskBuilder`] |
+//! | keep one tenant or one kind of task from taking the pool | [`group`](TaskBuilder::group), [`fair_sharing`](ExecutorBuilder::fair_sharing) |
+//! | run a task later, periodically or until it succeeds | [`delay`](TaskBuilder::delay), [`every`](TaskBuilder::every), [`retry`](TaskBuilder::retry) |
+//! | run one function over many items | [`map`](ThreadPoolExecutor::map) |
+//! | give each worker a connection of its own | [`StatefulPool`] |
+//! | refuse a request before reading its body | [`Permit`] |
+//! | stop a task | [`TaskHandle::cancel`], [`is_cancelled`] |
+//! | find out why a pool is slow | [`diagnosis`] |
+//! | read a pool's numbers, or send them to Prometheus or OpenTelemetry | [`stats`], [`export`] |
+#![cfg_attr(
+    feature = "config",
+    doc = "| declare pools in a file, and reload it live | [`pools`] |"
+)]
+//! | test code that uses a pool, without waiting | [`TestDriver`] |
+//!
+//! The `docs` folder of the package has a tutorial, recipes and the rest of the manual.
+//!
+//! # Features
 //!
 //! | Feature | Default | Adds |
 //! |---|---|---|
-//! | `prometheus` | yes | `MetricsEndpoint`, `install_recorder` and `with_buckets` |
+//! | `prometheus` | yes | `MetricsEndpoint`, which serves `/metrics`; turns on `tower` and `tokio` |
 //! | `tower` | yes | `StatusPage` and `PoolService` |
-//! | `config` | yes | `Pools`, `shutdown_signal`, and serde for [`PoolConfig`] and [`Stats`] |
-//! | `tokio` | yes | tasks that see their submitter's runtime, and a drop that never blocks its only thread |
+//! | `tokio` | yes | tasks that can use their submitter's runtime, and a drop that never blocks a runtime's only thread |
+//! | `config` | yes | the `pools` module, and serde for [`PoolConfig`] and [`Stats`] |
 //! | `backoff` | yes | `Backoff`, the usual pauses between retries |
-//! | `macros` | no | `#[offload]` |
-//! | `metrics_0_24` | no | publishing to a recorder on `metrics` 0.24 |
-//! | `prometheus_0_14`, `prometheus_client_0_26` | no | `MetricsCollector` |
-//! | `opentelemetry` | no | `register_instruments`, `OtlpExport`, `linked_trace`, and trace context across threads |
+//! | `macros` | no | `#[offload]`, which makes a function run on a pool |
+//! | `metrics_0_24` | no | publishing to a recorder on `metrics` 0.24, as well as on 0.25 |
+//! | `prometheus_0_14`, `prometheus_client_0_26` | no | `export::MetricsCollector`, for those crates' registries |
+//! | `opentelemetry` | no | `OtlpExport`, `export::register_instruments`, `linked_trace`, and trace context across threads |
+
+pub mod diagnosis;
+pub mod export;
+#[cfg(feature = "config")]
+pub mod pools;
+pub mod queue;
+pub mod stats;
+
+/// Types and traits that only appear in signatures. The compiler infers them, so you seldom write one.
+///
+/// A [`TaskBuilder`] or a [`Permit`] has two type parameters. `M` says whether an `Err` from the task is a
+/// failure, and `S` says whether the task takes its worker's state. The traits are sealed.
+pub mod marker {
+    pub use crate::executor::{NoState, Resubmitted, WithState};
+    pub use crate::task::{ErrorMode, PlainResults, ReportErrors, Unclaimed};
+}
 
 mod config;
-mod diagnosis;
 mod executor;
-mod export;
 mod groups;
 mod log;
 mod os;
 mod permits;
-#[cfg(feature = "config")]
-mod pools;
 mod process;
-mod queue;
 mod scheduler;
 mod schedules;
 mod sizing;
-mod stats;
 mod sync;
 mod task;
 mod telemetry;
@@ -67,32 +111,60 @@ pub use executor::Backoff;
 #[cfg(feature = "tower")]
 pub use executor::PoolService;
 pub use executor::{
-    Batch, BatchStream, ExecutorBuilder, NoState, Permit, Rejected, Resubmitted, RetryBuilder,
-    Schedule, ShutdownReport, StatefulPool, TaskBuilder, TaskHandle, TestDriver,
-    ThreadPoolExecutor, UnstartedTask, WithState,
+    Batch, BatchStream, ExecutorBuilder, Permit, Rejected, RetryBuilder, Schedule, ShutdownReport,
+    StatefulPool, TaskBuilder, TaskHandle, TestDriver, ThreadPoolExecutor, UnstartedTask,
 };
-#[allow(unused_imports, reason = "with no features it is empty")]
-pub use export::*;
 pub use metrics;
-#[cfg(feature = "config")]
-pub use pools::*;
-pub use queue::{BlockingQueue, PutError, TakeError};
 pub use scheduler::WorkerThread;
-pub use sizing::LimitReason;
-pub use stats::{
-    Activity, Cause, CpuUse, Culprit, Diagnosis, Dropped, Durations, Failed, GroupStats, PoolState,
-    RejectReason, Rejections, RunOutcome, RunningTask, Saturation, ScheduleStats, Stats,
-    TaskActivity, TimeSplit,
+pub use stats::counts::RejectReason;
+pub use task::{
+    CancelToken, Cancelled, FailureCause, JoinError, JoinErrorKind, Priority, TaskFailure,
+    TaskInfo, cancel_token, is_cancelled, is_past_deadline, sleep,
 };
+
+// The main items of each module.
+#[cfg(feature = "prometheus")]
+#[doc(no_inline)]
+pub use export::MetricsEndpoint;
+#[cfg(feature = "opentelemetry")]
+#[doc(no_inline)]
+pub use export::OtlpExport;
+#[cfg(feature = "tower")]
+#[doc(no_inline)]
+pub use export::StatusPage;
+#[cfg(feature = "config")]
+#[doc(no_inline)]
+pub use pools::{Pools, shutdown_signal};
+#[doc(no_inline)]
+pub use {export::render_metrics, queue::BlockingQueue, stats::Stats};
+
+// The other paths of 0.1.0. They keep working, and each item is documented in its module.
+#[cfg(feature = "opentelemetry")]
+#[doc(hidden)]
+pub use export::OtlpError;
+#[cfg(feature = "prometheus")]
+#[doc(hidden)]
+pub use export::{EndpointBuilder, EndpointError, metrics_exporter_prometheus, with_buckets};
+#[cfg(feature = "config")]
+#[doc(hidden)]
+pub use pools::{
+    InstalledPools, OffloadError, PoolsBuilder, PoolsError, PoolsReport, ShutdownSignal,
+};
+#[doc(hidden)]
+pub use {
+    export::publish_metrics,
+    marker::{ErrorMode, PlainResults, ReportErrors, Unclaimed},
+    queue::{PutError, TakeError},
+    stats::{Dropped, Failed, PoolState, Rejections, RunningTask, Saturation},
+};
+
+// For the code that `#[offload]` writes, and for the model checker.
+#[cfg(feature = "config")]
+#[doc(hidden)]
+pub use pools::offload::{__offload_later, __offload_pool, __offload_pool_with_state};
 #[cfg(crewpool_model)]
 #[doc(hidden)]
 pub use sync::clock as model_clock;
-pub use task::{
-    CancelToken, Cancelled, ErrorMode, FailureCause, JoinError, JoinErrorKind, PlainResults,
-    Priority, ReportErrors, TaskFailure, TaskInfo, Unclaimed, cancel_token, is_cancelled,
-    is_past_deadline, sleep,
-};
-pub use telemetry::{histogram_buckets, publish_metrics, render_metrics};
 
 /// Compiles and runs the manual's Rust blocks.
 #[cfg(all(

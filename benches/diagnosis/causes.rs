@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crewpool::{Cause, ThreadPoolExecutor};
+use crewpool::ThreadPoolExecutor;
+use crewpool::diagnosis::Cause;
 
 use crate::work::{Offered, call_server, compute, exponential, sleep};
 

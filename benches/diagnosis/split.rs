@@ -3,7 +3,8 @@
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use crewpool::{Activity, ThreadPoolExecutor};
+use crewpool::ThreadPoolExecutor;
+use crewpool::diagnosis::Activity;
 
 use crate::work::{Offered, call_server, compute, cpu_time, sleep};
 

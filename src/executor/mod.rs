@@ -7,6 +7,7 @@ mod builder;
 mod drop_wait;
 mod handle;
 mod options;
+mod owner;
 mod permit;
 mod pool;
 mod rejected;
@@ -21,6 +22,7 @@ mod shortcuts;
 mod stateful;
 mod submission;
 mod task_builder;
+mod task_forms;
 mod test_driver;
 
 #[cfg(feature = "backoff")]

@@ -54,44 +54,21 @@ impl Drop for Held {
     }
 }
 
-impl<M, S> TaskBuilder<'_, M, S> {
-    /// Holds a place for a task with these options, and never waits. It counts towards the limits of the
-    /// task's key and group.
-    ///
-    /// # Errors
-    /// The pool is shut down or full, whatever its policy. The error's task is empty.
-    #[track_caller]
-    pub fn try_reserve(self) -> Result<Permit<M, S>, Rejected> {
-        let mut permit = self.into_permit(Location::caller());
+impl<M, S> Permit<M, S> {
+    pub(super) fn try_new(
+        task: TaskBuilder<'_, M, S>,
+        location: &'static Location<'static>,
+    ) -> Result<Self, Rejected> {
+        let mut permit = Self::without_place(task, location);
         permit.ask(false)?;
         Ok(permit)
     }
 
-    /// Like [`try_reserve`](Self::try_reserve), but awaits a place, in line with waiting submitters.
-    ///
-    /// If the future is dropped while it waits, that is counted as a refusal.
-    ///
-    /// # Errors
-    /// The pool is shut down.
-    #[track_caller]
-    pub fn reserve(
-        self,
-    ) -> impl Future<Output = Result<Permit<M, S>, Rejected>> + Send + use<M, S> {
-        self.reserve_from(Location::caller())
+    fn without_place(task: TaskBuilder<'_, M, S>, location: &'static Location<'static>) -> Self {
+        let held = Held { scheduler: task.scheduler.clone(), place: None, location };
+        Self { held, options: task.options, mode: PhantomData }
     }
 
-    pub(super) fn reserve_from(self, location: &'static Location<'static>) -> Reserving<M, S> {
-        Reserving { permit: Some(self.into_permit(location)), blocked: None }
-    }
-
-    /// A permit that has no place yet.
-    fn into_permit(self, location: &'static Location<'static>) -> Permit<M, S> {
-        let held = Held { scheduler: self.scheduler.clone(), place: None, location };
-        Permit { held, options: self.options, mode: PhantomData }
-    }
-}
-
-impl<M, S> Permit<M, S> {
     /// Takes a place, or else gets in line.
     fn ask(&mut self, may_wait: bool) -> Result<Option<(BlockedSubmit, Place)>, Rejected> {
         let Held { scheduler, place, location } = &mut self.held;
@@ -113,10 +90,10 @@ impl<M, S> Permit<M, S> {
     /// let pool = crewpool::ThreadPoolExecutor::builder("orders").build()?;
     /// let permit = pool.try_reserve()?;
     /// let customer = "acme";
-    /// permit.with_options(|task| task.key(customer)).execute(|| println!("ordered"))?;
+    /// permit.options(|task| task.key(customer)).execute(|| println!("ordered"))?;
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
-    pub fn with_options<N>(
+    pub fn options<N>(
         self,
         set: impl FnOnce(TaskBuilder<'_, M, S>) -> TaskBuilder<'_, N, S>,
     ) -> Permit<N, S> {
@@ -200,6 +177,12 @@ impl<M, S> fmt::Debug for Permit<M, S> {
 pub(super) struct Reserving<M, S> {
     permit: Option<Permit<M, S>>,
     blocked: Option<(BlockedSubmit, Place)>,
+}
+
+impl<M, S> Reserving<M, S> {
+    pub fn new(task: TaskBuilder<'_, M, S>, location: &'static Location<'static>) -> Self {
+        Self { permit: Some(Permit::without_place(task, location)), blocked: None }
+    }
 }
 
 impl<M, S> Future for Reserving<M, S> {

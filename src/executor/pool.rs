@@ -3,21 +3,22 @@
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+#[cfg(feature = "config")]
 use super::drop_wait::DropWait;
+use super::owner::{Owner, begin_closing, finish_closing};
 use super::rejected::UnstartedTask;
 use super::report::ShutdownReport;
 use super::submission::RejectionHandler;
 use super::task_builder::TaskBuilder;
 use crate::config::{ConfigError, PoolConfig};
-use crate::scheduler::{Closing, DrainLimit, Scheduler, await_termination, discard_unstarted};
+use crate::log;
+use crate::scheduler::{Scheduler, await_termination};
 use crate::stats::{Diagnosis, GroupStats, RunningTask, Saturation, ScheduleStats, Stats};
 use crate::time::TimeLimit;
 use crate::wait::off_thread;
-use crate::{log, process, telemetry};
 
 /// A pool of threads with a queue in front. Clones are cheap and share the pool.
 ///
@@ -41,74 +42,9 @@ pub struct ThreadPoolExecutor(Arc<Owner>);
 impl UnwindSafe for ThreadPoolExecutor {}
 impl RefUnwindSafe for ThreadPoolExecutor {}
 
-/// What the clones share. Workers hold the scheduler but not this, so the last clone is noticed.
-struct Owner {
-    scheduler: Arc<Scheduler>,
-    handler: Option<Box<RejectionHandler>>,
-    is_closed: AtomicBool,
-    /// After `scheduler`, so that it is dropped after it.
-    _last_publish: LastPublish,
-}
-
-/// Publishes a pool's final counts. Telemetry then lets go of it, so its hooks are dropped at once.
-struct LastPublish(Option<Arc<Scheduler>>);
-
-impl Drop for LastPublish {
-    fn drop(&mut self) {
-        self.0.take().into_iter().for_each(telemetry::release_pool);
-    }
-}
-
-fn begin_closing(scheduler: &Scheduler) -> Closing {
-    Closing::begin(scheduler, DrainLimit::configured(scheduler))
-}
-
-fn finish_closing(scheduler: &Arc<Scheduler>, closing: Closing) -> ShutdownReport {
-    let report = ShutdownReport::new(scheduler, closing.finish(scheduler));
-    telemetry::publish_pool(scheduler.name());
-    log::flush();
-    report
-}
-
-impl Owner {
-    /// Closes the pool for a drop, unless it has been closed already.
-    fn close(&self, wait: DropWait) {
-        if self.is_closed.swap(true, Relaxed) {
-            return;
-        }
-        let scheduler = &self.scheduler;
-        let closing = match wait {
-            DropWait::WhileTasksFinish => {
-                Closing::begin(scheduler, DrainLimit::for_ending(scheduler))
-            }
-            DropWait::AsConfigured | DropWait::Never => begin_closing(scheduler),
-        };
-        if wait == DropWait::Never {
-            if scheduler.config().await_termination_timeout.is_none() {
-                return closing.leave_running();
-            }
-            // Some thread has to stop the tasks at the limit.
-            let scheduler = scheduler.clone();
-            return drop(off_thread("crewpool-close", move || finish_closing(&scheduler, closing)));
-        }
-        discard_unstarted(closing.finish(scheduler).unstarted);
-        log::flush();
-    }
-}
-
-impl Drop for Owner {
-    fn drop(&mut self) {
-        self.close(DropWait::on_this_thread());
-    }
-}
-
 impl ThreadPoolExecutor {
     pub(super) fn start(scheduler: Arc<Scheduler>, handler: Option<Box<RejectionHandler>>) -> Self {
-        process::register(&scheduler);
-        telemetry::register(&scheduler);
-        scheduler.prestart();
-        let _last_publish = LastPublish(Some(scheduler.clone()));
-        Self(Arc::new(Owner { scheduler, handler, is_closed: false.into(), _last_publish }))
+        Self(Arc::new(Owner::start(scheduler, handler)))
     }
 
     /// Starts describing a task that has a name, a priority, a key, a deadline or another option.
@@ -143,7 +79,7 @@ impl ThreadPoolExecutor {
     /// ```
     /// let pool = crewpool::ThreadPoolExecutor::builder("mail").build()?;
     /// let diagnosis = pool.diagnosis();
-    /// assert_eq!(diagnosis.cause, crewpool::Cause::Healthy);
+    /// assert_eq!(diagnosis.cause, crewpool::diagnosis::Cause::Healthy);
     /// println!("{diagnosis}");
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```

@@ -162,7 +162,7 @@ impl Rejected {
         self.0.cause.reason
     }
 
-    /// The task, to run some other way. To get its result, [`resubmit`](crate::ThreadPoolExecutor::resubmit) the error.
+    /// The task, to run some other way. To get its result, [resubmit](crate::ThreadPoolExecutor::resubmit_timeout) the error.
     pub fn into_task(self) -> UnstartedTask {
         self.0.task
     }

@@ -11,7 +11,7 @@ use crate::scheduler::Scheduler;
 use crate::task::Job;
 use crate::time::TimeLimit;
 
-/// What [`resubmit`](crate::ThreadPoolExecutor::resubmit) can return: `()` or a [`TaskHandle`].
+/// What [`resubmit_timeout`](crate::ThreadPoolExecutor::resubmit_timeout) can return: `()` or a [`TaskHandle`].
 pub trait Resubmitted: sealed::Answer {}
 
 impl Resubmitted for () {}

@@ -87,7 +87,7 @@ impl<Request, Response> PoolService<Request, Response> {
         self
     }
 
-    /// Sets options from each request, as [`Permit::with_options`] does.
+    /// Sets options from each request, as [`Permit::options`] does.
     ///
     /// A place is taken before its request is known. So groups that are set here share the threads, but
     /// not the queue.
@@ -117,7 +117,7 @@ impl<Request: Send + 'static, Response: Send + 'static> Service<Request>
     fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), BoxError>> {
         if self.permit.is_none() {
             let reserving =
-                self.reserving.take().unwrap_or_else(|| self.task().reserve_from(self.location));
+                self.reserving.take().unwrap_or_else(|| Reserving::new(self.task(), self.location));
             let answer = ready!(Pin::new(self.reserving.insert(reserving)).poll(context));
             self.reserving = None;
             self.permit = Some(answer?);
@@ -128,7 +128,7 @@ impl<Request: Send + 'static, Response: Send + 'static> Service<Request>
     fn call(&mut self, request: Request) -> Self::Future {
         let mut permit = self.permit.take().expect("`poll_ready` must succeed before each `call`");
         if let Some(set) = &self.request_options {
-            permit = permit.with_options(|task| set(&request, task));
+            permit = permit.options(|task| set(&request, task));
         }
         let function = self.function.clone();
         let response = permit.run(move || function(request));

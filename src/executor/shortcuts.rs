@@ -190,7 +190,7 @@ impl ThreadPoolExecutor {
     /// pool.pause();
     /// let answer = pool.try_submit(|| 6 * 7).or_else(|rejected| {
     ///     pool.resume();
-    ///     pool.resubmit(rejected, Duration::from_secs(1))
+    ///     pool.resubmit_timeout(rejected, Duration::from_secs(1))
     /// })?;
     /// assert_eq!(answer.join()?, 42);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
@@ -202,7 +202,7 @@ impl ThreadPoolExecutor {
     /// # Panics
     /// If `R` is a handle that the refused call would not have returned. `()` always does.
     #[track_caller]
-    pub fn resubmit<R: Resubmitted>(
+    pub fn resubmit_timeout<R: Resubmitted>(
         &self,
         rejected: Rejected,
         timeout: Duration,
@@ -210,13 +210,13 @@ impl ThreadPoolExecutor {
         resubmit(self.scheduler(), rejected, timeout)
     }
 
-    /// Like [`resubmit`](Self::resubmit), but awaits room.
+    /// Like [`resubmit_timeout`](Self::resubmit_timeout), but awaits room.
     ///
     /// # Errors
     /// The pool is shut down.
     ///
     /// # Panics
-    /// As `resubmit` does.
+    /// As `resubmit_timeout` does.
     #[track_caller]
     pub fn resubmit_async<R: Resubmitted>(
         &self,

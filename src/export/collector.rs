@@ -7,13 +7,13 @@
 /// ```
 /// # #[cfg(feature = "prometheus_0_14")] {
 /// # use prometheus_0_14 as prometheus;
-/// prometheus::register(Box::new(crewpool::MetricsCollector::new())).unwrap();
+/// prometheus::register(Box::new(crewpool::export::MetricsCollector::new())).unwrap();
 /// # }
 /// # #[cfg(feature = "prometheus_client_0_26")] {
 /// # use prometheus_client_0_26 as prometheus_client;
 ///
 /// let mut registry = prometheus_client::registry::Registry::default();
-/// registry.register_collector(Box::new(crewpool::MetricsCollector::new()));
+/// registry.register_collector(Box::new(crewpool::export::MetricsCollector::new()));
 /// # }
 /// ```
 #[derive(Clone, Debug, Default)]

@@ -1,5 +1,15 @@
-//! The ways out of the process: the Prometheus endpoint, the status page, the collectors of the
-//! Prometheus client libraries, and OpenTelemetry.
+//! Gets the metrics of every pool out of the process, and shows them on a status page.
+//!
+//! | If your service has | Use | Feature |
+//! |---|---|---|
+//! | no metrics yet | `MetricsEndpoint`, which serves `/metrics` on a port of its own | `prometheus` |
+//! | a `/metrics` route of its own | [`render_metrics`] | none |
+//! | a recorder for the [`metrics`] crate | nothing, as pools publish to it; give it the [`histogram_buckets`] | none, or `metrics_0_24` |
+//! | its own `metrics-exporter-prometheus` | `install_recorder` | `prometheus` |
+//! | a registry of `prometheus` or `prometheus-client` | `MetricsCollector` | `prometheus_0_14`, `prometheus_client_0_26` |
+//! | an OpenTelemetry meter | `register_instruments` | `opentelemetry` |
+//! | an OTLP collector, and no SDK set up | `OtlpExport` | `opentelemetry` |
+//! | a router, for the status page | `StatusPage` | `tower` |
 
 #[cfg(any(feature = "prometheus_0_14", feature = "prometheus_client_0_26"))]
 mod collector;
@@ -22,3 +32,5 @@ pub use prometheus::{
 };
 #[cfg(feature = "tower")]
 pub use status::StatusPage;
+
+pub use crate::telemetry::{histogram_buckets, publish_metrics, render_metrics};

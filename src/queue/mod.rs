@@ -1,7 +1,8 @@
-//! The collections that tasks wait in, and the public blocking queue.
+//! A bounded queue for passing your own items between threads. Start at [`BlockingQueue`].
 
 mod blocking;
 mod errors;
+// These two are the collections that a pool's tasks wait in.
 mod levels;
 mod sorted;
 

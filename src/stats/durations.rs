@@ -36,7 +36,7 @@ impl Durations {
 
     /// About the time that this share of the tasks stayed within, such as 0.99 for the 99th percentile.
     ///
-    /// It is the mean of the [bucket](crate::histogram_buckets) that holds that task. It is `None` if
+    /// It is the mean of the [bucket](crate::export::histogram_buckets) that holds that task. It is `None` if
     /// there are no tasks, or if `share` is not from 0 to 1.
     pub fn quantile(&self, share: f64) -> Option<Duration> {
         if !(0.0..=1.0).contains(&share) {

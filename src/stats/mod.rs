@@ -1,8 +1,18 @@
-//! What a pool counts and times, and the snapshots that report it.
+//! What a pool counts and times.
+//!
+//! | Call on the pool | Gives |
+//! |---|---|
+//! | [`stats`](crate::ThreadPoolExecutor::stats) | [`Stats`]: all of its numbers at one instant |
+//! | [`running_tasks`](crate::ThreadPoolExecutor::running_tasks) | a [`RunningTask`] for each task that runs now |
+//! | [`saturations`](crate::ThreadPoolExecutor::saturations) | a [`Saturation`] for each recent time that it was full |
+//! | [`groups`](crate::ThreadPoolExecutor::groups) | [`GroupStats`] for its busiest groups |
+//! | [`schedules`](crate::ThreadPoolExecutor::schedules) | [`ScheduleStats`] for each periodic task |
+//!
+//! To have these numbers scraped, see [`export`](crate::export).
 
-mod activity;
-mod counts;
-mod diagnosis;
+pub(crate) mod activity;
+pub(crate) mod counts;
+pub(crate) mod diagnosis;
 mod durations;
 mod groups;
 mod histogram;
@@ -14,11 +24,10 @@ mod serialization;
 mod snapshot;
 mod window;
 
-pub(crate) use activity::Roughly;
-pub use activity::{Activity, TaskActivity, TimeSplit};
-pub(crate) use counts::{AppliedPolicy, Setbacks};
-pub use counts::{Dropped, Failed, RejectReason, Rejections};
-pub use diagnosis::{Cause, CpuUse, Culprit, Diagnosis};
+pub(crate) use activity::{Activity, Roughly, TaskActivity, TimeSplit};
+pub(crate) use counts::{AppliedPolicy, RejectReason, Setbacks};
+pub use counts::{Dropped, Failed, Rejections};
+pub(crate) use diagnosis::{Cause, CpuUse, Culprit, Diagnosis};
 pub use durations::Durations;
 pub use groups::GroupStats;
 pub(crate) use histogram::{BUCKET_BOUNDS, Histogram, Timings};
@@ -30,3 +39,5 @@ pub(crate) use snapshot::{Snapshot, TaskTotals};
 #[cfg(feature = "tower")]
 pub(crate) use window::Peaks;
 pub(crate) use window::{Sample, Window};
+
+pub use crate::sizing::LimitReason;

@@ -101,7 +101,7 @@ pub struct Stats {
     pub overdue: usize,
     /// Periodic tasks that have not ended.
     pub schedules: usize,
-    /// The part of `schedules` that [is failing](crate::ScheduleStats::is_failing).
+    /// The part of `schedules` that [is failing](crate::stats::ScheduleStats::is_failing).
     pub failing_schedules: usize,
     /// Tasks that have run for longer than `stuck_task_threshold` and are still running.
     pub stuck: usize,

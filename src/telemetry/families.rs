@@ -37,7 +37,7 @@ impl Families {
 /// use metrics_exporter_prometheus::{Matcher, PrometheusBuilder};
 ///
 /// let names = Matcher::Prefix("executor_".to_owned());
-/// PrometheusBuilder::new().set_buckets_for_metric(names, crewpool::histogram_buckets())?;
+/// PrometheusBuilder::new().set_buckets_for_metric(names, crewpool::export::histogram_buckets())?;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn histogram_buckets() -> &'static [f64] {

@@ -3,8 +3,9 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
-use crewpool::Activity::*;
-use crewpool::{Cause, ThreadPoolExecutor};
+use crewpool::ThreadPoolExecutor;
+use crewpool::diagnosis::Activity::*;
+use crewpool::diagnosis::Cause;
 
 use crate::scrape::Scrape;
 use crate::support::{eventually, fail_if_hung};

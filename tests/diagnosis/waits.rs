@@ -6,8 +6,9 @@ use std::sync::{Arc, Barrier, Condvar, Mutex, RwLock, mpsc};
 use std::thread;
 use std::time::Duration;
 
-use crewpool::Activity::{self, *};
-use crewpool::{TaskActivity, ThreadPoolExecutor};
+use crewpool::ThreadPoolExecutor;
+use crewpool::diagnosis::Activity::{self, *};
+use crewpool::diagnosis::TaskActivity;
 
 use crate::support::{Held, OnDrop, PATIENCE, eventually, fail_if_hung, sized};
 

@@ -71,7 +71,7 @@ fn blocking_pool() -> ThreadPoolExecutor {
 #[test]
 fn an_installed_exporter_that_nobody_scrapes_keeps_no_samples() {
     own_process(|| {
-        let exporter = crewpool::install_recorder(PrometheusBuilder::new()).unwrap();
+        let exporter = crewpool::export::install_recorder(PrometheusBuilder::new()).unwrap();
         let (pool, before) = (blocking_pool(), live_bytes());
         flood(&pool, MANY);
         crewpool::publish_metrics();
@@ -124,7 +124,7 @@ fn closed_pools_of_distinct_names_are_forgotten() {
 #[test]
 fn each_pool_of_one_name_costs_the_same() {
     own_process(|| {
-        let _exporter = crewpool::install_recorder(PrometheusBuilder::new()).unwrap();
+        let _exporter = crewpool::export::install_recorder(PrometheusBuilder::new()).unwrap();
         let mut pools = Vec::new();
         let mut build = |count| {
             (0..count).for_each(|_| pools.push(one_thread("io", 1).build().unwrap()));

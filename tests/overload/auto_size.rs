@@ -7,7 +7,8 @@ use std::thread::{self, available_parallelism};
 use std::time::Duration;
 
 use crewpool::RejectionPolicy::Block;
-use crewpool::{ExecutorBuilder, LimitReason, RejectReason, Stats, ThreadPoolExecutor};
+use crewpool::stats::LimitReason;
+use crewpool::{ExecutorBuilder, RejectReason, Stats, ThreadPoolExecutor};
 
 use crate::support::*;
 

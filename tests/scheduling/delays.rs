@@ -69,7 +69,7 @@ fn their_number_is_bounded_under_every_policy_and_the_bound_changes_live() {
         let expected = r#"pool "test" has 2 delayed tasks, and may have no more; cancel some, or raise max_delayed_tasks"#;
         assert_eq!(refused.to_string(), expected);
         assert!(first.cancel());
-        pool.resubmit::<()>(refused, PATIENCE).unwrap();
+        pool.resubmit_timeout::<()>(refused, PATIENCE).unwrap();
 
         pool.reconfigure(|config| config.max_delayed_tasks = 3).unwrap();
         assert!(later().is_ok() && later().is_err());

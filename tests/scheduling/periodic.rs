@@ -3,7 +3,8 @@
 use std::sync::mpsc;
 
 use crewpool::RejectionPolicy::DiscardOldest;
-use crewpool::{Priority, RejectReason, RunOutcome, TestDriver};
+use crewpool::stats::RunOutcome;
+use crewpool::{Priority, RejectReason, TestDriver};
 
 use crate::support::*;
 use crate::{HOUR, MINUTE, NOW, driven, run_for, timed};

@@ -243,7 +243,7 @@ fn under_caller_runs_the_submitter_waits_and_a_refused_task_keeps_its_retries() 
     let submitter = from_thread(&pool, |pool| pool.task().retry([NOW]).submit(second_time()));
     until_blocked(&pool, 1);
     drop(held);
-    for handle in [submitter.join().unwrap(), pool.resubmit(refused, PATIENCE)] {
+    for handle in [submitter.join().unwrap(), pool.resubmit_timeout(refused, PATIENCE)] {
         assert_eq!(handle.unwrap().join().unwrap(), Ok(7));
     }
 }

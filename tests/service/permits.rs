@@ -116,11 +116,10 @@ fn options_apply_whether_they_are_set_before_or_after() {
     let reserve = || pool.task().report_errors().start_deadline(PATIENCE).try_reserve().unwrap();
     let push = |entry| move |log: &mut Vec<_>| Err::<(), _>(entry).inspect_err(|_| log.push(entry));
     pool.pause();
-    reserve().with_options(|task| task.key(1)).execute(push("normal")).unwrap();
-    reserve().with_options(|task| task.priority(Priority::High)).execute(push("high")).unwrap();
+    reserve().options(|task| task.key(1)).execute(push("normal")).unwrap();
+    reserve().options(|task| task.priority(Priority::High)).execute(push("high")).unwrap();
     drop(reserve().run(push("cancelled")));
-    let late =
-        reserve().with_options(|task| task.start_deadline(Duration::ZERO)).submit(push("late"));
+    let late = reserve().options(|task| task.start_deadline(Duration::ZERO)).submit(push("late"));
     let (last, own) = (block_on(pool.task().name("last").key(1).reserve()).unwrap(), pool.clone());
     let last = last.submit(move |log| (log.clone(), own.running_tasks().remove(0).name));
     pool.resume();

@@ -10,7 +10,8 @@ fn a_task_that_is_refused_twice_still_gives_its_value() {
     let _guard = fail_if_hung();
     let pool = sized(1, 1, 0).build().unwrap();
     let held = hold(&pool);
-    let twice = pool.try_submit(|| 42).or_else(|rejected| pool.resubmit(rejected, Duration::ZERO));
+    let twice =
+        pool.try_submit(|| 42).or_else(|rejected| pool.resubmit_timeout(rejected, Duration::ZERO));
     let room = waiting(pool.resubmit_async::<TaskHandle<i32>>(twice.unwrap_err()));
     drop(held);
     assert_eq!(block_on(room).unwrap().join().unwrap(), 42);
@@ -27,7 +28,8 @@ fn another_pool_takes_it_with_its_options() {
         let (task, own) = (closed.task().name("moved").priority(Priority::High), other.clone());
         task.key(7).cancel_on_drop().submit(move || own.running_tasks().remove(0).name)
     };
-    let moved = || refused().or_else(|rejected| other.resubmit(rejected, PATIENCE)).unwrap();
+    let moved =
+        || refused().or_else(|rejected| other.resubmit_timeout(rejected, PATIENCE)).unwrap();
     // This takes the label that "moved" has in the first pool.
     let held = hold(&other);
     let (kept, dropped) = (moved(), moved());
@@ -43,7 +45,7 @@ fn its_deadline_does_not_move() {
     let pool = sized(1, 1, 0).build().unwrap();
     let held = hold(&pool);
     let refused = pool.task().start_deadline(MOMENT).try_submit(|| ());
-    let again = refused.or_else(|rejected| pool.resubmit(rejected, PATIENCE));
+    let again = refused.or_else(|rejected| pool.resubmit_timeout(rejected, PATIENCE));
     assert_eq!(fate(again.unwrap()), JoinErrorKind::Expired);
     drop(held);
 }
@@ -53,7 +55,7 @@ fn a_rejection_handler_can_pass_tasks_to_another_pool() {
     let _guard = fail_if_hung();
     let (overflow, log) = (sized(1, 1, 4).build().unwrap(), Log::new());
     let own = overflow.clone();
-    let handler = move |rejected| own.resubmit(rejected, Duration::ZERO);
+    let handler = move |rejected| own.resubmit_timeout(rejected, Duration::ZERO);
     let pool = sized(1, 1, 0).rejection_handler(handler).build().unwrap();
     let _held = hold(&pool);
     pool.execute(log.task("executed")).unwrap();
@@ -69,7 +71,7 @@ fn asking_for_no_handle_detaches_the_task() {
     let held = hold(&pool);
     let rejected = pool.task().cancel_on_drop().try_submit(panic_quietly).unwrap_err();
     drop(held);
-    pool.resubmit::<()>(rejected, PATIENCE).unwrap();
+    pool.resubmit_timeout::<()>(rejected, PATIENCE).unwrap();
     pool.close();
     assert_eq!(failures.entries(), ["on purpose"]);
 }
@@ -79,5 +81,5 @@ fn asking_for_no_handle_detaches_the_task() {
 fn asking_for_another_type_says_so() {
     let pool = sized(1, 1, 0).build().unwrap();
     pool.shutdown();
-    let _ = pool.resubmit::<TaskHandle<u8>>(pool.submit(|| "text").unwrap_err(), PATIENCE);
+    let _ = pool.resubmit_timeout::<TaskHandle<u8>>(pool.submit(|| "text").unwrap_err(), PATIENCE);
 }

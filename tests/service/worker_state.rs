@@ -220,7 +220,7 @@ fn nothing_runs_without_a_state() {
 
     let other = sized(1, 1, 0).build_with_state(|| Ok::<_, Infallible>("text")).unwrap();
     let moved: TaskHandle<(usize, usize)> =
-        other.resubmit(db.submit(Connection::query).unwrap_err(), Duration::ZERO).unwrap();
+        other.resubmit_timeout(db.submit(Connection::query).unwrap_err(), Duration::ZERO).unwrap();
     assert!(moved.join().unwrap_err().to_string().contains("Connection` as worker state"));
 }
 

@@ -7,8 +7,9 @@ use axum::Router;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
 use axum_prometheus::PrometheusMetricLayerBuilder;
+use crewpool::MetricsEndpoint;
+use crewpool::export::MetricsCollector;
 use crewpool::metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
-use crewpool::{MetricsCollector, MetricsEndpoint};
 use opentelemetry::metrics::MeterProvider;
 use opentelemetry_sdk::metrics::SdkMeterProvider;
 use prometheus::{Registry, TextEncoder};
@@ -57,7 +58,7 @@ impl Stack {
             }
             Self::Text => route(TEXT, crewpool::render_metrics),
             Self::Metrics => {
-                exporter(crewpool::install_recorder(PrometheusBuilder::new()).unwrap())
+                exporter(crewpool::export::install_recorder(PrometheusBuilder::new()).unwrap())
             }
             Self::Summaries => exporter(PrometheusBuilder::new().install_recorder().unwrap()),
             Self::AxumPrometheus => runtime.block_on(async { axum_prometheus() }),
@@ -94,7 +95,8 @@ fn axum_prometheus() -> Router {
     use axum_prometheus::metrics_exporter_prometheus::PrometheusBuilder;
 
     let install = || {
-        let builder = PrometheusBuilder::new().set_buckets(crewpool::histogram_buckets()).unwrap();
+        let builder =
+            PrometheusBuilder::new().set_buckets(crewpool::export::histogram_buckets()).unwrap();
         builder.install_recorder().unwrap()
     };
     let (layer, exporter) =
@@ -124,7 +126,7 @@ fn opentelemetry() -> Router {
     let registry = Registry::new();
     let reader = opentelemetry_prometheus::exporter().with_registry(registry.clone());
     let provider = SdkMeterProvider::builder().with_reader(reader.build().unwrap()).build();
-    crewpool::register_instruments(&provider.meter("crewpool"));
+    crewpool::export::register_instruments(&provider.meter("crewpool"));
     opentelemetry::global::set_meter_provider(provider);
     route(TEXT, move || encode(&registry))
 }

@@ -3,7 +3,8 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
-use crewpool::{Cause, ThreadPoolExecutor};
+use crewpool::ThreadPoolExecutor;
+use crewpool::diagnosis::Cause;
 
 use crate::capture::Capture;
 use crate::own_process::own_process;

@@ -26,7 +26,7 @@ const MAX_AGE: Duration = Duration::from_secs(1);
 /// are exact. Histograms are exact up to 5,000 tasks a second, and an even selection above that.
 ///
 /// ```
-/// crewpool::register_instruments(&opentelemetry::global::meter("crewpool"));
+/// crewpool::export::register_instruments(&opentelemetry::global::meter("crewpool"));
 /// ```
 pub fn register_instruments(meter: &Meter) {
     let histograms = METRICS.iter().filter(|metric| metric.kind() == Kind::Histogram);

@@ -19,7 +19,7 @@ pub(super) const UPKEEP_PERIOD: Duration = Duration::from_secs(1);
 /// ```
 /// use crewpool::metrics_exporter_prometheus::PrometheusBuilder;
 ///
-/// let exporter = crewpool::install_recorder(PrometheusBuilder::new())?;
+/// let exporter = crewpool::export::install_recorder(PrometheusBuilder::new())?;
 /// let pool = crewpool::ThreadPoolExecutor::builder("mail").build()?;
 /// pool.submit(|| ())?.join()?;
 ///

@@ -90,7 +90,7 @@ fn spans_and_final_counts_arrive_whatever_features_other_crates_turn_on() {
     assert_eq!(completed.data_points[0].value, Some(number_data_point::Value::AsInt(3)));
     let Some(Data::Histogram(run)) = &find("executor.run").data else { panic!() };
     assert_eq!((run.data_points[0].count, &*find("executor.run").unit), (3, "s"));
-    assert_eq!(run.data_points[0].explicit_bounds, crewpool::histogram_buckets());
+    assert_eq!(run.data_points[0].explicit_bounds, crewpool::export::histogram_buckets());
 }
 
 #[test]

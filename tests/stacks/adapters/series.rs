@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
-use crewpool::{MetricsCollector, RejectionPolicy, ThreadPoolExecutor};
+use crewpool::export::MetricsCollector;
+use crewpool::{RejectionPolicy, ThreadPoolExecutor};
 use crewpool_stacks::Stack;
 
 use crate::own_process::own_process;

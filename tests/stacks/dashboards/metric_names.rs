@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use crewpool::{Cause, MetricsEndpoint, ThreadPoolExecutor};
+use crewpool::diagnosis::Cause;
+use crewpool::{MetricsEndpoint, ThreadPoolExecutor};
 
 use crate::files::{DASHBOARDS, list, metrics_in, text};
 
