@@ -1,4 +1,4 @@
-//! The compiler warns of a handle or a future that is dropped unseen. If a warning is missing, this
+//! The compiler warns of a handle, a future or a guard that is dropped unseen. If a warning is missing, this
 //! file does not compile.
 
 #![deny(unfulfilled_lint_expectations)]
@@ -34,4 +34,13 @@ fn forgetting_the_second_await_is_a_warning_and_the_task_still_runs() {
         pool.submit_async(|| 42).await.unwrap();
     });
     assert_eq!(pool.close().completed, 1);
+}
+
+#[cfg(feature = "config")]
+#[test]
+fn forgetting_the_guard_of_an_installed_set_is_a_warning_because_it_closes_the_pools() {
+    let pools = crewpool::Pools::builder().toml("[pools.mail]").build().unwrap();
+    #[expect(unused_must_use)]
+    pools.install().unwrap();
+    assert!(pools.get("mail").unwrap().is_terminated());
 }

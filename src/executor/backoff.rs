@@ -1,5 +1,6 @@
 //! The usual pauses between a task's attempts.
 
+use std::iter::FusedIterator;
 use std::time::{Duration, SystemTime};
 
 use retry_policies::policies::ExponentialBackoff;
@@ -10,7 +11,8 @@ const MAX_PAUSE: Duration = Duration::from_secs(366 * 24 * 60 * 60);
 
 /// Capped, jittered, exponential pauses, for [`retry`](crate::TaskBuilder::retry).
 ///
-/// Each is random, from half of `first` up to a bound. The bound starts at `first`, and doubles until it is `max`.
+/// Each pause is a random time between half of `first` and a bound. The bound starts at `first`, and
+/// doubles with each retry until it reaches `max`. [`between`](Self::between) sets those two.
 ///
 /// ```
 /// use std::time::Duration;
@@ -19,13 +21,14 @@ const MAX_PAUSE: Duration = Duration::from_secs(366 * 24 * 60 * 60);
 /// assert_eq!(backoff.filter(|pause| pause.as_secs() <= 4).count(), 5);
 /// ```
 #[derive(Clone, Debug)]
+#[must_use = "pass it to `retry`"]
 pub struct Backoff {
     policy: ExponentialBackoff,
     given: u32,
 }
 
 impl Backoff {
-    /// This many retries after the first attempt. `first` is 100 ms, and `max` is 30 s.
+    /// Pauses for this many retries after the first attempt. `first` is 100 ms, and `max` is 30 s.
     pub fn retries(retries: u32) -> Self {
         let policy = ExponentialBackoff::builder().jitter(Jitter::Bounded);
         Self { policy: policy.build_with_max_retries(retries), given: 0 }
@@ -55,3 +58,5 @@ impl Iterator for Backoff {
         Some(pause.clamp(self.policy.min_retry_interval / 2, self.policy.max_retry_interval))
     }
 }
+
+impl FusedIterator for Backoff {}

@@ -31,6 +31,7 @@ use crate::worker_state::StateFactory;
 ///     .await_termination_timeout(Duration::from_secs(60))
 ///     .on_failure(|failure| eprintln!("{failure}"))
 ///     .build()?;
+/// assert_eq!(pool.config().max_threads, 200);
 /// # Ok::<(), crewpool::ConfigError>(())
 /// ```
 #[must_use = "call `build` to get the pool"]
@@ -187,6 +188,14 @@ impl ExecutorBuilder {
 
     /// Whether a task with no [`group`](crate::TaskBuilder::group) is grouped by its name, or else
     /// its call site, so that no kind of task can take the whole pool.
+    ///
+    /// ```
+    /// let pool = crewpool::ThreadPoolExecutor::builder("web").fair_sharing(true).build()?;
+    /// pool.task().name("export").execute(|| println!("slow"))?;
+    /// pool.task().name("login").execute(|| println!("quick"))?;
+    /// assert_eq!(pool.groups().len(), 2);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn fair_sharing(mut self, share: bool) -> Self {
         self.config.fair_sharing = share;
         self
@@ -262,14 +271,16 @@ impl ExecutorBuilder {
     /// That call returns even if the task panics. If the hook does not make it, the pool does.
     ///
     /// ```
+    /// let (send, timings) = std::sync::mpsc::channel();
     /// let pool = crewpool::ThreadPoolExecutor::builder("mail")
-    ///     .around_task(|task, run| {
+    ///     .around_task(move |task, run| {
     ///         let started = std::time::Instant::now();
     ///         run();
-    ///         println!("{task} took {:?}", started.elapsed());
+    ///         send.send((task.name.clone(), started.elapsed())).unwrap();
     ///     })
     ///     .build()?;
-    /// pool.execute(|| println!("sent"))?;
+    /// pool.task().name("send").execute(|| println!("sent"))?;
+    /// assert_eq!(timings.recv()?.0.as_deref(), Some("send"));
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn around_task(
@@ -281,6 +292,16 @@ impl ExecutorBuilder {
     }
 
     /// Receives each panic that no handle shows, and each reported `Err`, in place of the log.
+    ///
+    /// ```
+    /// let (send, failures) = std::sync::mpsc::channel();
+    /// let pool = crewpool::ThreadPoolExecutor::builder("mail")
+    ///     .on_failure(move |failure| send.send(failure.message.clone()).unwrap())
+    ///     .build()?;
+    /// pool.task().report_errors().execute(|| Err::<(), _>("no route"))?;
+    /// assert_eq!(failures.recv()?, "no route");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn on_failure(mut self, handler: impl Fn(&TaskFailure) + Send + Sync + 'static) -> Self {
         self.hooks.on_failure = Some(Box::new(handler));
         self
@@ -321,7 +342,8 @@ impl ExecutorBuilder {
 
     /// Creates a pool in which each worker has a value of its own, which its tasks get as `&mut S`.
     ///
-    /// A worker calls `make` when it starts, and again after a task of its own panics. See [`StatefulPool`].
+    /// A worker calls `make` when it starts, and again after a task of its own panics. [`StatefulPool`] has
+    /// an example.
     ///
     /// # Errors
     /// As for [`build`](Self::build), or the rejection policy is `CallerRuns`. An error from `make` comes

@@ -143,7 +143,19 @@ impl<T> TaskHandle<T> {
 
     /// Waits up to `timeout`, and says whether the handle has resolved.
     ///
-    /// It starts no thread for the task. In a task, it also ends if that one is asked to stop.
+    /// Unlike [`join`](Self::join), it never starts a spare thread for the task. If the caller is itself a
+    /// task, the wait also ends when the caller is asked to stop.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// let pool = crewpool::ThreadPoolExecutor::builder("mail").build()?;
+    /// let handle = pool.task().delay(Duration::from_secs(3600)).submit(|| "sent")?;
+    /// assert!(!handle.wait_timeout(Duration::from_millis(1)));
+    /// handle.cancel();
+    /// assert!(handle.wait_timeout(Duration::from_secs(60)));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn wait_timeout(&self, timeout: Duration) -> bool {
         let limit = TimeLimit::after(timeout);
         let is_over = || self.is_finished() || limit.has_passed();
@@ -162,6 +174,15 @@ impl<T> TaskHandle<T> {
     ///
     /// A queued or delayed task is dropped and frees its place at once. A running one is only asked to stop,
     /// through [`is_cancelled`](crate::is_cancelled), and keeps its result.
+    ///
+    /// ```
+    /// let pool = crewpool::ThreadPoolExecutor::builder("mail").build()?;
+    /// pool.pause();
+    /// let handle = pool.submit(|| "sent")?;
+    /// assert!(handle.cancel());
+    /// assert_eq!(handle.join().unwrap_err().kind(), crewpool::JoinErrorKind::Cancelled);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn cancel(&self) -> bool {
         let latch = self.promise.latch();
         if !self.is_finished() {

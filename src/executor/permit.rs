@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::panic::Location;
+use std::panic::{Location, RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
@@ -39,6 +39,10 @@ pub struct Permit<M = PlainResults, S = NoState> {
     options: Options,
     mode: PhantomData<fn() -> (M, S)>,
 }
+
+// As for the pool: no user code runs under its locks.
+impl<M, S> UnwindSafe for Permit<M, S> {}
+impl<M, S> RefUnwindSafe for Permit<M, S> {}
 
 struct Held {
     scheduler: Arc<Scheduler>,
@@ -90,7 +94,9 @@ impl<M, S> Permit<M, S> {
     /// let pool = crewpool::ThreadPoolExecutor::builder("orders").build()?;
     /// let permit = pool.try_reserve()?;
     /// let customer = "acme";
+    /// pool.pause();
     /// permit.options(|task| task.key(customer)).execute(|| println!("ordered"))?;
+    /// assert_eq!(pool.stats().active_keys, 1);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn options<N>(

@@ -67,22 +67,15 @@ impl ThreadPoolExecutor {
         self.0.scheduler.config()
     }
 
-    /// The pool's numbers at this instant.
+    /// The pool's numbers at this instant. [`Stats`] has an example.
     pub fn stats(&self) -> Stats {
         self.0.scheduler.stats()
     }
 
     /// What holds the pool's tasks up, what they spend their time on, and what to do about it.
     ///
-    /// It is sampled in the background, and follows a change within 15 seconds.
-    ///
-    /// ```
-    /// let pool = crewpool::ThreadPoolExecutor::builder("mail").build()?;
-    /// let diagnosis = pool.diagnosis();
-    /// assert_eq!(diagnosis.cause, crewpool::diagnosis::Cause::Healthy);
-    /// println!("{diagnosis}");
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
+    /// It is sampled in the background, and follows a change within 15 seconds. The
+    /// [`diagnosis`](crate::diagnosis) module has an example.
     pub fn diagnosis(&self) -> Diagnosis {
         self.0.scheduler.diagnosis()
     }
@@ -109,6 +102,14 @@ impl ThreadPoolExecutor {
     }
 
     /// The periodic tasks that have not ended, oldest first. See [`TaskBuilder::every`].
+    ///
+    /// ```
+    /// let pool = crewpool::ThreadPoolExecutor::builder("chores").build()?;
+    /// pool.task().name("poll").every(std::time::Duration::from_secs(3600), || ())?;
+    /// let schedules = pool.schedules();
+    /// assert_eq!((schedules[0].name.as_deref(), schedules[0].runs), (Some("poll"), 0));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn schedules(&self) -> Vec<ScheduleStats> {
         self.0.scheduler.schedules()
     }
@@ -240,6 +241,14 @@ impl ThreadPoolExecutor {
     }
 
     /// [`close`](Self::close) for any async runtime. The shutdown begins at the call.
+    ///
+    /// ```
+    /// # futures_lite::future::block_on(async {
+    /// let pool = crewpool::ThreadPoolExecutor::builder("mail").build()?;
+    /// pool.execute_async(|| println!("sent")).await?;
+    /// assert_eq!(pool.close_async().await.completed, 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+    /// ```
     pub fn close_async(&self) -> impl Future<Output = ShutdownReport> + Send + use<> {
         let pool = self.clone();
         let scheduler = &pool.0.scheduler;

@@ -15,7 +15,8 @@ use crate::task::{ErrorMode, Periodic, Repeat, Work};
 
 /// A periodic task, from [`every`](crate::TaskBuilder::every).
 ///
-/// Dropping this leaves the task running, unless it has `cancel_on_drop`. Neither keeps the pool alive.
+/// Dropping this leaves the task running, unless it has `cancel_on_drop`. A schedule does not keep its
+/// pool alive, unless its closure holds a clone of the pool.
 #[derive(Debug)]
 pub struct Schedule(TaskHandle<()>);
 

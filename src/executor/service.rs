@@ -40,6 +40,7 @@ type SetOptions<Request> =
 /// assert_eq!(service.oneshot("42".to_owned()).await?, 42);
 /// # Ok(()) }
 /// ```
+#[must_use = "a service does nothing until it is called"]
 pub struct PoolService<Request, Response> {
     pool: ThreadPoolExecutor,
     function: Arc<Function<Request, Response>>,
@@ -80,8 +81,7 @@ impl<Request, Response> PoolService<Request, Response> {
         Self::new(pool, move |request| with_state(|state| function(state, request))())
     }
 
-    /// Sets the options of every task, which also apply when its place is taken.
-    #[must_use]
+    /// Sets the options of every task. The permit has them too, so a key's or a group's limit applies.
     pub fn options(mut self, set: impl FnOnce(TaskBuilder<'_>) -> TaskBuilder<'_>) -> Self {
         self.options = set(self.task()).options;
         self
@@ -89,9 +89,8 @@ impl<Request, Response> PoolService<Request, Response> {
 
     /// Sets options from each request, as [`Permit::options`] does.
     ///
-    /// A place is taken before its request is known. So groups that are set here share the threads, but
-    /// not the queue.
-    #[must_use]
+    /// The service takes its permit before it sees the request. A group that is set here therefore gets its
+    /// share of the threads, but is not held to its share of the queue.
     pub fn request_options(
         mut self,
         set: impl for<'a> Fn(&Request, TaskBuilder<'a>) -> TaskBuilder<'a> + Send + Sync + 'static,

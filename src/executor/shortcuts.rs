@@ -14,6 +14,17 @@ use crate::task::{JoinError, PlainResults, Unclaimed};
 impl ThreadPoolExecutor {
     /// Runs `task` on the pool. If the pool is full, its rejection policy decides.
     ///
+    /// The task returns nothing. For one that returns a `Result`, see
+    /// [`report_errors`](crate::TaskBuilder::report_errors).
+    ///
+    /// ```
+    /// let pool = crewpool::ThreadPoolExecutor::builder("mail").build()?;
+    /// let (send, outbox) = std::sync::mpsc::channel();
+    /// pool.execute(move || send.send("sent").unwrap())?;
+    /// assert_eq!(outbox.recv()?, "sent");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
     /// # Errors
     /// The pool is shut down, or is full and its policy refuses.
     #[inline(always)]
@@ -27,6 +38,13 @@ impl ThreadPoolExecutor {
 
     /// Runs `task` on the pool and returns its handle. If the pool is full, its policy decides.
     ///
+    /// ```
+    /// let pool = crewpool::ThreadPoolExecutor::builder("math").build()?;
+    /// let handle = pool.submit(|| 6 * 7)?;
+    /// assert_eq!(handle.join()?, 42);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
     /// # Errors
     /// The pool is shut down, or is full and its policy refuses.
     #[inline]
@@ -38,7 +56,18 @@ impl ThreadPoolExecutor {
         self.task().submit(task)
     }
 
-    /// [`TaskBuilder::try_execute`](crate::TaskBuilder::try_execute) with no options: never waits, and never runs the task here.
+    /// Like [`execute`](Self::execute), but never waits, and never runs the task on this thread.
+    ///
+    /// ```
+    /// use crewpool::{RejectReason, ThreadPoolExecutor};
+    ///
+    /// let pool = ThreadPoolExecutor::builder("mail").queue_capacity(1).build()?;
+    /// pool.pause();
+    /// pool.try_execute(|| println!("queued"))?;
+    /// let rejected = pool.try_execute(|| println!("no room")).unwrap_err();
+    /// assert_eq!(rejected.reason(), RejectReason::Saturated);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     ///
     /// # Errors
     /// The pool is shut down or full, whatever its policy.
@@ -51,7 +80,7 @@ impl ThreadPoolExecutor {
         self.task().try_execute(task)
     }
 
-    /// [`TaskBuilder::try_submit`](crate::TaskBuilder::try_submit) with no options: never waits, and never runs the task here.
+    /// Like [`submit`](Self::submit), but never waits, and never runs the task on this thread.
     ///
     /// # Errors
     /// The pool is shut down or full, whatever its policy.
@@ -63,7 +92,7 @@ impl ThreadPoolExecutor {
         self.task().try_submit(task)
     }
 
-    /// [`TaskBuilder::execute_timeout`](crate::TaskBuilder::execute_timeout) with no options: waits up to `timeout` for room.
+    /// Like [`execute`](Self::execute), but waits up to `timeout` for room, whatever the policy.
     ///
     /// # Errors
     /// The pool is shut down, or is still full after `timeout`.
@@ -79,7 +108,14 @@ impl ThreadPoolExecutor {
         self.task().execute_timeout(task, timeout)
     }
 
-    /// [`TaskBuilder::submit_timeout`](crate::TaskBuilder::submit_timeout) with no options: waits up to `timeout` for room.
+    /// Like [`submit`](Self::submit), but waits up to `timeout` for room, whatever the policy.
+    ///
+    /// ```
+    /// let pool = crewpool::ThreadPoolExecutor::builder("math").build()?;
+    /// let handle = pool.submit_timeout(|| 6 * 7, std::time::Duration::from_secs(1))?;
+    /// assert_eq!(handle.join()?, 42);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     ///
     /// # Errors
     /// The pool is shut down, or is still full after `timeout`.
@@ -92,7 +128,9 @@ impl ThreadPoolExecutor {
         self.task().submit_timeout(task, timeout)
     }
 
-    /// [`TaskBuilder::execute_async`](crate::TaskBuilder::execute_async) with no options: awaits room.
+    /// Like [`execute`](Self::execute), but awaits room, whatever the policy.
+    ///
+    /// Dropping the future withdraws the task, unless a worker has already started it.
     ///
     /// # Errors
     /// The pool is shut down.
@@ -108,7 +146,9 @@ impl ThreadPoolExecutor {
         self.task().execute_async(task)
     }
 
-    /// [`TaskBuilder::submit_async`](crate::TaskBuilder::submit_async) with no options: awaits room, then gives a handle to await.
+    /// Like [`submit`](Self::submit), but awaits room, whatever the policy.
+    ///
+    /// It gives a handle, which takes a second `.await`. [`run`](Self::run) does both in one.
     ///
     /// ```
     /// # futures_lite::future::block_on(async {
@@ -133,7 +173,9 @@ impl ThreadPoolExecutor {
         self.task().submit_async(task)
     }
 
-    /// [`TaskBuilder::run`](crate::TaskBuilder::run) with no options: awaits room and then the result.
+    /// Awaits room, whatever the policy, and then the task's result. It works on any runtime.
+    ///
+    /// Nothing happens until the future is polled. Dropping it cancels the task.
     ///
     /// ```
     /// # futures_lite::future::block_on(async {
@@ -156,7 +198,15 @@ impl ThreadPoolExecutor {
         self.task().run(task)
     }
 
-    /// [`TaskBuilder::try_reserve`](crate::TaskBuilder::try_reserve) with no options: holds a place for a task.
+    /// Holds a place for a task that you will submit later, and never waits. See [`Permit`].
+    ///
+    /// ```
+    /// let pool = crewpool::ThreadPoolExecutor::builder("uploads").build()?;
+    /// let permit = pool.try_reserve()?;
+    /// assert_eq!(pool.stats().permits, 1);
+    /// assert_eq!(permit.submit(|| 6 * 7).join()?, 42);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     ///
     /// # Errors
     /// The pool is shut down or full, whatever its policy.
@@ -165,7 +215,15 @@ impl ThreadPoolExecutor {
         self.task().try_reserve()
     }
 
-    /// [`TaskBuilder::reserve`](crate::TaskBuilder::reserve) with no options: awaits a place for a task.
+    /// Like [`try_reserve`](Self::try_reserve), but awaits a place.
+    ///
+    /// ```
+    /// # futures_lite::future::block_on(async {
+    /// let pool = crewpool::ThreadPoolExecutor::builder("uploads").build()?;
+    /// let permit = pool.reserve().await?;
+    /// assert_eq!(permit.run(|| 6 * 7).await?, 42);
+    /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+    /// ```
     ///
     /// # Errors
     /// The pool is shut down.

@@ -22,7 +22,7 @@ use crate::worker_state::with_state;
 /// task panics. A worker that fails to make it takes no task, and tries again with back-off. If no worker
 /// can, tasks end as [`NoWorkerState`](crate::JoinErrorKind::NoWorkerState).
 ///
-/// For everything but handing over a task, it dereferences to [`ThreadPoolExecutor`].
+/// It dereferences to [`ThreadPoolExecutor`], which gives it `stats`, `close` and the rest.
 ///
 /// ```
 /// use std::io::{Seek, Write};
@@ -40,8 +40,13 @@ pub struct StatefulPool<S> {
 }
 
 /// Marks a [`TaskBuilder`] whose task takes `&mut S`.
-#[derive(Debug)]
 pub struct WithState<S>(PhantomData<fn(&mut S)>);
+
+impl<S> fmt::Debug for WithState<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("WithState").finish()
+    }
+}
 
 /// Writes each way to hand over a task, for a type whose method `plain` gives an ordinary builder.
 macro_rules! forms {

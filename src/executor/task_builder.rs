@@ -14,8 +14,8 @@ use crate::task::{GroupTag, Key, Label, PlainResults, Priority, ReportErrors, St
 
 /// Options for one task, from [`ThreadPoolExecutor::task`](crate::ThreadPoolExecutor::task).
 ///
-/// `execute` forgets the task, `submit` returns its handle, and `run` awaits its result. The form of
-/// the call says what happens if the pool is full:
+/// Set the options first, and then hand the task over. `execute` forgets the task, `submit` returns its handle, and
+/// `run` awaits its result. The form of the call says what happens if the pool is full:
 ///
 /// | Form | With no room |
 /// |---|---|
@@ -98,7 +98,22 @@ impl<'a, M, S> TaskBuilder<'a, M, S> {
         self
     }
 
-    /// Sets which queued tasks this one starts before. All priorities share one capacity.
+    /// Makes the task start before queued tasks of a lower priority. All priorities share one queue capacity.
+    ///
+    /// ```
+    /// use crewpool::{Priority, ThreadPoolExecutor};
+    ///
+    /// let pool = ThreadPoolExecutor::builder("mail").max_threads(1).build()?;
+    /// let (send, order) = std::sync::mpsc::channel();
+    /// pool.pause();
+    /// for (mail, priority) in [("newsletter", Priority::Low), ("reset", Priority::High)] {
+    ///     let send = send.clone();
+    ///     pool.task().priority(priority).execute(move || send.send(mail).unwrap())?;
+    /// }
+    /// pool.resume();
+    /// assert_eq!(order.recv()?, "reset");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn priority(mut self, priority: Priority) -> Self {
         self.options.priority = priority;
         self
@@ -108,6 +123,17 @@ impl<'a, M, S> TaskBuilder<'a, M, S> {
     ///
     /// No worker waits for a key, and other keys are not held up. Integers are compared by value,
     /// whatever their type.
+    ///
+    /// ```
+    /// let pool = crewpool::ThreadPoolExecutor::builder("bank").build()?;
+    /// let (send, order) = std::sync::mpsc::channel();
+    /// for step in ["open", "deposit", "close"] {
+    ///     let send = send.clone();
+    ///     pool.task().key("account-17").execute(move || send.send(step).unwrap())?;
+    /// }
+    /// assert_eq!(Vec::from_iter(order.iter().take(3)), ["open", "deposit", "close"]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn key(mut self, key: impl Hash) -> Self {
         self.options.key = Some(Key::of(key));
         self
@@ -115,8 +141,8 @@ impl<'a, M, S> TaskBuilder<'a, M, S> {
 
     /// Puts the task in a group, such as a tenant. Groups share the pool's thread time and queue equally.
     ///
-    /// Tasks with no group form one together, unless the pool has `fair_sharing`. Integers are compared
-    /// by value, whatever their type.
+    /// All tasks that have no group count as one group, unless the pool has `fair_sharing`. Integers are
+    /// compared by value, whatever their type.
     ///
     /// ```
     /// let pool = crewpool::ThreadPoolExecutor::builder("reports").build()?;
@@ -132,7 +158,7 @@ impl<'a, M, S> TaskBuilder<'a, M, S> {
 
     /// Gives the task's group this many times the thread time of a group with the default weight, 1.
     ///
-    /// Give every task of a group the same weight. The least is 1, and 0 counts as that.
+    /// Give every task of a group the same weight. A weight of 0 counts as 1.
     pub fn weight(mut self, weight: u16) -> Self {
         self.options.weight = weight;
         self
@@ -146,6 +172,16 @@ impl<'a, M, S> TaskBuilder<'a, M, S> {
     ///
     /// It overrides the pool's `start_deadline`. Time spent waiting for room counts. For a delayed
     /// task, the time counts from when it is due.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// let pool = crewpool::ThreadPoolExecutor::builder("quotes").build()?;
+    /// pool.pause();
+    /// let quote = pool.task().start_deadline(Duration::from_millis(1)).submit(|| 42)?;
+    /// assert_eq!(quote.join().unwrap_err().kind(), crewpool::JoinErrorKind::Expired);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn start_deadline(mut self, within: Duration) -> Self {
         self.options.start_deadline = Some(within);
         if self.options.tags.as_ref().is_some_and(|tags| tags.timing.is_some()) {
@@ -156,8 +192,9 @@ impl<'a, M, S> TaskBuilder<'a, M, S> {
 
     /// Starts the task no sooner than `delay` after it is submitted.
     ///
-    /// Until then it takes no worker, queue slot or key. It then waits for room, whatever the policy.
-    /// The submit never waits: it fails if the pool has `max_delayed_tasks` such tasks.
+    /// Until then it takes no worker, queue slot or key. If the pool is full by then, the task waits for
+    /// room, whatever the policy. Submitting it never waits, but fails if the pool already has
+    /// `max_delayed_tasks` such tasks. If the pool closes first, the task does not run.
     ///
     /// ```
     /// use std::time::Duration;
@@ -173,7 +210,7 @@ impl<'a, M, S> TaskBuilder<'a, M, S> {
         self
     }
 
-    /// Like [`delay`](Self::delay), up to an instant. One that has passed means now.
+    /// Like [`delay`](Self::delay), but until an instant. An instant in the past means now.
     pub fn at(mut self, instant: Instant) -> Self {
         self.options.timing().start = Some(Start::At(self.scheduler.moment_of(instant)));
         self
@@ -214,6 +251,14 @@ impl<'a, M, S> TaskBuilder<'a, M, S> {
     }
 
     /// Makes the handle cancel the task when dropped, so that a client who hangs up stops costing CPU.
+    ///
+    /// ```
+    /// let pool = crewpool::ThreadPoolExecutor::builder("search").build()?;
+    /// pool.pause();
+    /// drop(pool.task().cancel_on_drop().submit(|| "unwanted")?);
+    /// assert_eq!(pool.stats().dropped.cancelled, 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn cancel_on_drop(mut self) -> Self {
         self.options.cancel_on_drop = true;
         self

@@ -28,7 +28,7 @@ impl<M> TaskBuilder<'_, M> {
         self.admit(Work::detached::<M, T>(task), None).map(drop)
     }
 
-    /// Like [`execute`](Self::execute), but never waits and never runs or drops a task here.
+    /// Like [`execute`](Self::execute), but never waits and never runs or drops a task on this thread.
     ///
     /// # Errors
     /// The pool is shut down or full, whatever its policy.
@@ -93,7 +93,7 @@ impl<M> TaskBuilder<'_, M> {
         self.submit_by(task, None)
     }
 
-    /// Like [`submit`](Self::submit), but never waits and never runs or drops a task here.
+    /// Like [`submit`](Self::submit), but never waits and never runs or drops a task on this thread.
     ///
     /// # Errors
     /// The pool is shut down or full, whatever its policy.
@@ -173,15 +173,18 @@ impl<M> TaskBuilder<'_, M> {
     /// Runs `task` once each `period`, until the schedule is cancelled or the pool is shut down.
     ///
     /// The first run is after one period, unless [`delay`](Self::delay) or [`at`](Self::at) says otherwise.
-    /// Runs never overlap, and one whose time passes before the last has ended is skipped. A failure
+    /// Runs never overlap: if one is still going when the next is due, the next is skipped. A failure
     /// is reported, and the schedule goes on. The other options apply to each run.
     ///
     /// ```
     /// use std::time::Duration;
     ///
     /// let pool = crewpool::ThreadPoolExecutor::builder("chores").build()?;
-    /// let schedule = pool.task().name("poll").every(Duration::from_secs(30), || println!("polling"))?;
+    /// let (send, polls) = std::sync::mpsc::channel();
+    /// let schedule = pool.task().every(Duration::from_millis(1), move || _ = send.send("polled"))?;
+    /// assert_eq!(polls.iter().take(3).count(), 3);
     /// schedule.cancel();
+    /// assert!(schedule.wait_timeout(Duration::from_secs(60)));
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     ///
@@ -255,7 +258,7 @@ impl<M, S> TaskBuilder<'_, M, S> {
     /// task's key and group.
     ///
     /// # Errors
-    /// The pool is shut down or full, whatever its policy. The error's task is empty.
+    /// The pool is shut down or full, whatever its policy. The task in that error does nothing.
     #[track_caller]
     pub fn try_reserve(self) -> Result<Permit<M, S>, Rejected> {
         Permit::try_new(self, Location::caller())

@@ -1,5 +1,6 @@
 //! Lets a test say when tasks run, and what time it is.
 
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 use std::{fmt, thread};
@@ -35,6 +36,10 @@ pub struct TestDriver {
     pub(super) clock: Arc<ManualClock>,
     pools: Arc<Mutex<Vec<Weak<Scheduler>>>>,
 }
+
+// No user code runs under its locks.
+impl UnwindSafe for TestDriver {}
+impl RefUnwindSafe for TestDriver {}
 
 impl TestDriver {
     /// A driver with no pools yet.

@@ -5,9 +5,11 @@
 /// Each scrape reads the pools afresh, and the histograms are exact.
 ///
 /// ```
+/// let _pool = crewpool::ThreadPoolExecutor::builder("mail").build().unwrap();
 /// # #[cfg(feature = "prometheus_0_14")] {
 /// # use prometheus_0_14 as prometheus;
 /// prometheus::register(Box::new(crewpool::export::MetricsCollector::new())).unwrap();
+/// assert!(prometheus::gather().iter().any(|family| family.name() == "executor_queued_tasks"));
 /// # }
 /// # #[cfg(feature = "prometheus_client_0_26")] {
 /// # use prometheus_client_0_26 as prometheus_client;

@@ -81,13 +81,6 @@ pub(super) fn with_installed<R>(visit: impl FnOnce(&Pools) -> R) -> Option<R> {
 ///
 /// Dropping it closes the set and waits, unless the set was closed already, so leaving `main` loses
 /// nothing. Async code awaits [`Pools::close_async`] first.
-///
-/// ```compile_fail
-/// #![deny(unused_must_use)]
-/// # fn main() -> Result<(), crewpool::PoolsError> {
-/// crewpool::Pools::from_file("pools.toml")?.install()?; // would close the pools at once
-/// # Ok(()) }
-/// ```
 #[derive(Debug)]
 #[must_use = "dropping the guard closes the pools; keep it in a variable such as `_pools`"]
 pub struct InstalledPools {

@@ -35,6 +35,19 @@ pub enum RejectReason {
     DelayLimit,
 }
 
+impl RejectReason {
+    /// The value of the `reason` label, such as `key_limit`.
+    pub fn as_str(self) -> &'static str {
+        REASON_LABELS[self as usize]
+    }
+}
+
+impl fmt::Display for RejectReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
 const POLICY_LABELS: [&str; 6] =
     ["abort", "caller_runs", "discard", "discard_oldest", "block", "custom"];
 const REASON_LABELS: [&str; 8] = [

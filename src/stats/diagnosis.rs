@@ -80,7 +80,7 @@ impl fmt::Display for Cause {
 }
 
 /// The task and the source line that are most to blame.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Culprit {
     /// The name given with `task().name(..)`.

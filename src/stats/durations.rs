@@ -51,6 +51,7 @@ impl Durations {
     }
 
     /// Only the tasks that have finished since an earlier reading of the same pool.
+    #[must_use]
     pub fn since(&self, earlier: &Self) -> Self {
         let buckets = std::array::from_fn(|index| {
             let (now, before) = (self.0.buckets[index], earlier.0.buckets[index]);

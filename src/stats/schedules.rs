@@ -1,5 +1,6 @@
 //! How one periodic task is doing.
 
+use std::fmt;
 use std::panic::Location;
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,6 +17,24 @@ pub enum RunOutcome {
     Panicked,
     /// It never started: it expired, was evicted, or no worker could make its state.
     Dropped,
+}
+
+impl RunOutcome {
+    /// The name that the status page's data uses, such as `succeeded`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Succeeded => "succeeded",
+            Self::Failed => "failed",
+            Self::Panicked => "panicked",
+            Self::Dropped => "dropped",
+        }
+    }
+}
+
+impl fmt::Display for RunOutcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
 }
 
 /// One schedule, from [`ThreadPoolExecutor::schedules`](crate::ThreadPoolExecutor::schedules).

@@ -166,6 +166,7 @@ pub(crate) fn is_in_task() -> bool {
 /// assert!(handle.wait_timeout(std::time::Duration::from_secs(60)));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+#[must_use]
 pub fn cancel_token() -> CancelToken {
     CancelToken(with_scope(|scope| scope.clone()))
 }
@@ -200,6 +201,19 @@ pub fn is_past_deadline() -> bool {
 }
 
 /// Sleeps like [`std::thread::sleep`], but wakes when the current task is asked to stop.
+///
+/// ```
+/// let pool = crewpool::ThreadPoolExecutor::builder("mail").build()?;
+/// let (send, started) = std::sync::mpsc::channel();
+/// let handle = pool.submit(move || {
+///     send.send(()).unwrap();
+///     crewpool::sleep(std::time::Duration::from_secs(3600))
+/// })?;
+/// started.recv()?;
+/// handle.cancel();
+/// assert!(handle.join()?.is_err());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 ///
 /// # Errors
 /// [`Cancelled`], if the task is asked to stop before or during the sleep.

@@ -37,7 +37,9 @@ impl Families {
 /// use metrics_exporter_prometheus::{Matcher, PrometheusBuilder};
 ///
 /// let names = Matcher::Prefix("executor_".to_owned());
-/// PrometheusBuilder::new().set_buckets_for_metric(names, crewpool::export::histogram_buckets())?;
+/// let bounds = crewpool::export::histogram_buckets();
+/// let builder = PrometheusBuilder::new().set_buckets_for_metric(names, bounds)?;
+/// assert!(bounds.is_sorted() && bounds.contains(&0.1));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn histogram_buckets() -> &'static [f64] {

@@ -87,11 +87,12 @@ fn publish(name: &str, tidy: fn(&Group)) {
 ///
 /// ```
 /// # use metrics_exporter_prometheus::PrometheusBuilder;
-/// let prometheus = PrometheusBuilder::new().install_recorder()?;
+/// # let prometheus = PrometheusBuilder::new().install_recorder()?;
+/// // `prometheus` is the handle of the installed exporter.
 /// let pool = crewpool::ThreadPoolExecutor::builder("mail").build()?;
 /// pool.submit(|| ())?.join()?;
 ///
-/// crewpool::publish_metrics();
+/// crewpool::export::publish_metrics();
 /// assert!(prometheus.render().contains(r#"executor_completed_tasks_total{name="mail"} 1"#));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```

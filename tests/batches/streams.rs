@@ -3,6 +3,8 @@
 use std::pin::Pin;
 use std::task::{Context, Waker};
 
+use futures_core::FusedStream;
+use futures_lite::future::block_on;
 use futures_lite::{Stream, StreamExt, stream};
 
 use crate::support::*;
@@ -17,6 +19,18 @@ fn polling_never_blocks_and_a_drop_leaves_the_line_for_room() {
     assert_eq!((pool.stats().queued, pool.stats().blocked_submitters), (2, 1));
     drop(results);
     assert_eq!((pool.stats().queued, pool.stats().blocked_submitters), (0, 0));
+}
+
+#[test]
+fn a_stream_is_terminated_once_it_has_given_its_end() {
+    let _guard = fail_if_hung();
+    let pool = sized(1, 1, 2).build().unwrap();
+    let mut results = pool.map_async(stream::iter([7]), |number| number);
+    assert_eq!(block_on(results.next()).unwrap().unwrap(), 7);
+    assert!(!results.is_terminated());
+    for _ in 0..2 {
+        assert!(block_on(results.next()).is_none() && results.is_terminated());
+    }
 }
 
 #[test]

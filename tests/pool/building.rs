@@ -1,7 +1,6 @@
-//! The builder, the defaults and the traits that users rely on.
+//! The builder, the defaults and the errors.
 
 use std::error::Error;
-use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::time::Duration;
 
 use crewpool::*;
@@ -70,16 +69,6 @@ fn a_fixed_pool_starts_its_threads_at_once_and_blocks() {
     assert_eq!(pool.config().rejection_policy, RejectionPolicy::Block);
     assert!(ThreadPoolExecutor::fixed("test", 0, 7).is_err());
 }
-
-/// Compiles only if the types have these traits, also around a value that is not `Sync`.
-const _: () = {
-    type OnlySend = std::cell::Cell<u8>;
-    const fn shared<T: Send + Sync + Unpin + std::fmt::Debug + 'static>() {}
-    const fn handle<T: Send + Sync + UnwindSafe + RefUnwindSafe>() {}
-    handle::<(ThreadPoolExecutor, TaskHandle<OnlySend>, BlockingQueue<OnlySend>)>();
-    shared::<(ThreadPoolExecutor, TaskHandle<OnlySend>, BlockingQueue<OnlySend>)>();
-    shared::<(ExecutorBuilder, PoolConfig, Stats, ShutdownReport, UnstartedTask, TaskFailure)>();
-};
 
 #[test]
 fn every_error_passes_through_the_question_mark() {

@@ -4,6 +4,7 @@
 
 #[path = "../support/own_process.rs"]
 mod own_process;
+mod paths;
 mod scene;
 
 #[track_caller]

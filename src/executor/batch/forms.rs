@@ -9,7 +9,7 @@ macro_rules! batch_forms {
             /// Calls `call` on the pool for each item, and gives the results in order.
             ///
             /// It draws the items as it needs them, and waits for room whatever the pool's policy. A task's
-            /// options apply to every item. See [`Batch`](crate::Batch).
+            /// options apply to every item. [`Batch`](crate::Batch) has an example.
             map(IntoIterator) -> Batch<I::IntoIter>, OfInput, $($form)*
         }
         $crate::executor::batch::batch_form! {
@@ -17,7 +17,7 @@ macro_rules! batch_forms {
             map_unordered(IntoIterator) -> Batch<I::IntoIter>, OfFinishing, $($form)*
         }
         $crate::executor::batch::batch_form! {
-            /// [`map`](Self::map) from a stream to a stream. See [`BatchStream`](crate::BatchStream).
+            /// [`map`](Self::map) from a stream to a stream. [`BatchStream`](crate::BatchStream) has an example.
             map_async(futures_core::Stream) -> BatchStream<I>, OfInput, $($form)*
         }
         $crate::executor::batch::batch_form! {

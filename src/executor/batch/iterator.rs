@@ -68,8 +68,18 @@ impl<I: Iterator, T> Batch<I, T> {
 
     /// Sets how many items may have been drawn whose results you are yet to get. 0 counts as 1.
     ///
-    /// Lower it if items or results are large. The default is 16 tasks for each of the pool's
-    /// `max_threads`, or more if they are quick, but never more than its threads and half its queue hold.
+    /// Lower it if items or results are large. By default a batch has 16 tasks under way for each of the
+    /// pool's threads, or more if they are quick, and leaves half of the queue to other submitters.
+    ///
+    /// ```
+    /// let pool = crewpool::ThreadPoolExecutor::builder("math").build()?;
+    /// let mut drawn = 0;
+    /// let mut squares = pool.map((1..).inspect(|_| drawn += 1), |n: u64| n * n).window(2);
+    /// assert_eq!(squares.next().transpose()?, Some(1));
+    /// drop(squares);
+    /// assert!(drawn <= 2);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn window(mut self, items: usize) -> Self {
         self.window.limits.window = Some(items.max(1));
         self

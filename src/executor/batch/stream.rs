@@ -5,7 +5,7 @@ use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
-use futures_core::Stream;
+use futures_core::{FusedStream, Stream};
 
 use super::task::WaitForRoom;
 use super::window::{Caller, Input, Window};
@@ -36,6 +36,7 @@ pub struct BatchStream<S: Stream, T> {
     input: Pin<Box<S>>,
     window: Window<S::Item, T>,
     results_in_a_row: u32,
+    has_ended: bool,
 }
 
 // Items and results are moved about, and never pinned.
@@ -51,10 +52,10 @@ impl<S: Stream> Input<S::Item> for Source<'_, '_, S> {
 
 impl<S: Stream, T> BatchStream<S, T> {
     pub(in crate::executor) fn new(items: S, window: Window<S::Item, T>) -> Self {
-        Self { input: Box::pin(items), window, results_in_a_row: 0 }
+        Self { input: Box::pin(items), window, results_in_a_row: 0, has_ended: false }
     }
 
-    /// As [`Batch::window`](crate::Batch::window).
+    /// Sets how many items may be under way, as [`Batch::window`](crate::Batch::window) does.
     pub fn window(mut self, items: usize) -> Self {
         self.window.limits.window = Some(items.max(1));
         self
@@ -65,7 +66,7 @@ impl<S: Stream, T> Stream for BatchStream<S, T> {
     type Item = Result<T, JoinError>;
 
     fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
-        let Self { input, window, results_in_a_row } = self.get_mut();
+        let Self { input, window, results_in_a_row, has_ended } = self.get_mut();
         let before = std::mem::take(results_in_a_row);
         if before == MAX_RESULTS_IN_A_ROW {
             context.waker().wake_by_ref();
@@ -76,6 +77,7 @@ impl<S: Stream, T> Stream for BatchStream<S, T> {
             let next = window.advance(&mut Source(input.as_mut(), context), CALLER);
             if next.is_ready() {
                 *results_in_a_row = before + 1;
+                *has_ended = matches!(next, Poll::Ready(None));
                 return next;
             }
             let will_finish = || window.oldest_task().is_some() && window.scheduler.starts_tasks();
@@ -86,6 +88,12 @@ impl<S: Stream, T> Stream for BatchStream<S, T> {
 
     fn size_hint(&self) -> (usize, Option<usize>) {
         self.window.size_hint(self.input.size_hint().1)
+    }
+}
+
+impl<S: Stream, T> FusedStream for BatchStream<S, T> {
+    fn is_terminated(&self) -> bool {
+        self.has_ended
     }
 }
 

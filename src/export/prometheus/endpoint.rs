@@ -33,7 +33,8 @@ const DEFAULT_ADDRESS: SocketAddr =
 /// let pool = ThreadPoolExecutor::builder("mail").build()?;
 /// pool.execute(|| println!("sent"))?;
 /// pool.close();
-/// endpoint.linger(Duration::from_millis(10)); // in production, a little over the scrape interval
+/// let was_scraped = endpoint.linger(Duration::from_millis(10)); // in production, a little over the scrape interval
+/// assert!(!was_scraped);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug)]

@@ -17,14 +17,14 @@ pub(super) const UPKEEP_PERIOD: Duration = Duration::from_secs(1);
 /// until something renders.
 ///
 /// ```
-/// use crewpool::metrics_exporter_prometheus::PrometheusBuilder;
+/// use crewpool::export::metrics_exporter_prometheus::PrometheusBuilder;
 ///
 /// let exporter = crewpool::export::install_recorder(PrometheusBuilder::new())?;
 /// let pool = crewpool::ThreadPoolExecutor::builder("mail").build()?;
 /// pool.submit(|| ())?.join()?;
 ///
 /// // In your own /metrics route:
-/// crewpool::publish_metrics();
+/// crewpool::export::publish_metrics();
 /// assert!(exporter.render().contains("executor_run_seconds_bucket"));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
@@ -56,9 +56,15 @@ pub fn install_recorder(builder: PrometheusBuilder) -> Result<PrometheusHandle, 
 /// [`MetricsEndpoint`](crate::MetricsEndpoint) need no such call.
 ///
 /// ```
-/// use crewpool::metrics_exporter_prometheus::PrometheusBuilder;
+/// use crewpool::export::metrics_exporter_prometheus::PrometheusBuilder;
 ///
-/// let recorder = crewpool::with_buckets(PrometheusBuilder::new()).build_recorder();
+/// let recorder = crewpool::export::with_buckets(PrometheusBuilder::new()).build_recorder();
+/// let pool = crewpool::ThreadPoolExecutor::builder("mail").build()?;
+/// pool.submit(|| ())?.join()?;
+///
+/// crewpool::metrics::with_local_recorder(&recorder, crewpool::export::publish_metrics);
+/// assert!(recorder.handle().render().contains("executor_run_seconds_bucket"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn with_buckets(builder: PrometheusBuilder) -> PrometheusBuilder {
     let histograms = METRICS.iter().filter(|metric| metric.kind() == Kind::Histogram);

@@ -179,12 +179,7 @@ fn schedule_json(schedule: &ScheduleStats) -> Value {
         "period_seconds": schedule.period.as_secs_f64(),
         "runs": schedule.runs,
         "skipped": schedule.skipped,
-        "last_outcome": outcome.map(|outcome| match outcome {
-            RunOutcome::Succeeded => "succeeded",
-            RunOutcome::Failed => "failed",
-            RunOutcome::Panicked => "panicked",
-            RunOutcome::Dropped => "dropped",
-        }),
+        "last_outcome": outcome.map(RunOutcome::as_str),
         "last_run_seconds_ago": seconds(ago),
         "last_success_seconds_ago": seconds(schedule.last_success),
         "next_run_seconds": seconds(schedule.next_run),

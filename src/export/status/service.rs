@@ -33,7 +33,14 @@ const SAMPLE_PERIOD: Duration = Duration::from_secs(1);
 /// whoever reaches it. With `?format=json` it answers with its data.
 ///
 /// ```
-/// let app: axum::Router = axum::Router::new().nest_service("/admin/pools", crewpool::StatusPage::new());
+/// use axum::{Router, body::Body, http::Request};
+/// use tower::ServiceExt;
+///
+/// # futures_lite::future::block_on(async {
+/// let app = Router::new().nest_service("/admin/pools", crewpool::StatusPage::new());
+/// let response = app.oneshot(Request::get("/admin/pools").body(Body::empty())?).await?;
+/// assert_eq!(response.status(), 200);
+/// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
 /// ```
 ///
 /// A thread samples the pools every second for the charts, until the last clone is dropped.
