@@ -104,6 +104,19 @@ mod wait;
 mod worker_state;
 
 pub use config::{ConfigError, PoolConfig, QueueCapacity, RejectionPolicy};
+/// Makes every call of a function a task on a pool of the [installed](Pools::install) set.
+///
+/// ```
+/// #[crewpool::offload("mail")]
+/// fn send(to: String) -> String {
+///     format!("sent to {to}")
+/// }
+///
+/// let _pools = crewpool::Pools::builder().toml("[pools.mail]").build()?.install()?;
+/// assert_eq!(send("support".into())?.join()?, "sent to support");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
 #[cfg(feature = "macros")]
 pub use crewpool_macros::offload;
 #[cfg(feature = "backoff")]

@@ -8,8 +8,6 @@ use proc_macro::TokenStream;
 use quote::ToTokens;
 use syn::{ItemFn, parse_macro_input};
 
-/// Runs a function's body on a pool of the installed set.
-///
 /// Calling the function submits a task named after it, and returns
 /// `Result<TaskHandle<T>, OffloadError>`, where `T` is the return type as written. It must own its
 /// arguments, and a method takes `self: Arc<Self>`.
