@@ -74,6 +74,23 @@ fn a_condition_variable_is_not_a_lock() {
 }
 
 #[test]
+#[cfg(all(target_arch = "x86_64", target_env = "gnu"))]
+fn a_condition_variable_that_was_notified_twice_is_not_a_lock() {
+    static DONE: (Mutex<bool>, Condvar) = (Mutex::new(false), Condvar::new());
+    static LOCK: Mutex<()> = Mutex::new(());
+    let _guard = fail_if_hung();
+    let pool = sized(1, 1, 0).build().unwrap();
+    let _release = OnDrop::new(|| {
+        *DONE.0.lock().unwrap() = true;
+        DONE.1.notify_all();
+    });
+    (0..2).for_each(|_| DONE.1.notify_all());
+    pool.execute(|| drop(DONE.1.wait_while(DONE.0.lock().unwrap(), |done| !*done))).unwrap();
+    eventually("it counts as sleeping", || activity(&pool).kind == Sleeping);
+    check(WaitingOnLock, SAME_LOCK, LOCK.lock(), || drop(LOCK.lock()));
+}
+
+#[test]
 fn a_parking_lot_condition_variable_is_not_a_lock() {
     use parking_lot_0_12::{Condvar, Mutex};
     static DONE: (Mutex<bool>, Condvar) = (Mutex::new(false), Condvar::new());

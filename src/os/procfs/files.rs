@@ -6,6 +6,10 @@ use std::os::unix::fs::FileExt;
 
 use crate::os::readings::ThreadId;
 
+pub(crate) fn current_thread() -> Option<ThreadId> {
+    Some(rustix::thread::gettid().as_raw_nonzero().get())
+}
+
 /// Parses a one-line file about a thread. It takes half the system calls of `fs::read_to_string`.
 pub(super) fn thread_file<T>(
     thread: ThreadId,

@@ -4,6 +4,7 @@
 //! or in the words beside the futex. `tests/diagnosis/waits.rs` checks each against the real thing.
 
 use super::files::peek;
+use super::std_mutex::is_other_caller;
 use crate::os::readings::ThreadState;
 
 const WORD: usize = size_of::<usize>();
@@ -20,7 +21,14 @@ const READERS_WAITING: u32 = 1 << 30;
 const WRITERS_WAITING: u32 = 1 << 31;
 const WRITE_LOCKED: u32 = READERS_WAITING - 1;
 
-pub(super) fn classify(address: usize, operation: i32, value: u32, is_timed: bool) -> ThreadState {
+/// `line` is the whole of the thread's `syscall` file.
+pub(super) fn classify(
+    address: usize,
+    operation: i32,
+    value: u32,
+    is_timed: bool,
+    line: &str,
+) -> ThreadState {
     let command = operation & !(libc::FUTEX_PRIVATE_FLAG | libc::FUTEX_CLOCK_REALTIME);
     let lock = match (command, value) {
         (libc::FUTEX_LOCK_PI, _) => Some(address),
@@ -28,7 +36,10 @@ pub(super) fn classify(address: usize, operation: i32, value: u32, is_timed: boo
         // No lock of `std` has a time limit.
         _ if is_timed => None,
         (_, PARKED) => None,
-        (_, MUTEX_CONTENDED) => Some(rwlock_of_writer(address).unwrap_or(address)),
+        (libc::FUTEX_WAIT_BITSET, MUTEX_CONTENDED) => {
+            rwlock_of_writer(address).or_else(|| (!is_other_caller(line)).then_some(address))
+        }
+        (_, MUTEX_CONTENDED) => Some(address),
         _ if is_held_rwlock(value, READERS_WAITING) => Some(address),
         (libc::FUTEX_WAIT_BITSET, _) => rwlock_of_writer(address),
         _ => None,

@@ -4,8 +4,10 @@ mod cpus;
 mod descriptors;
 mod files;
 mod futex;
+mod std_mutex;
 mod threads;
 
 pub(crate) use cpus::cpu_counters;
 pub(crate) use descriptors::descriptor_name;
-pub(crate) use threads::{current_thread, process_cpu, thread_clocks, thread_state};
+pub(crate) use files::current_thread;
+pub(crate) use threads::{process_cpu, thread_clocks, thread_state};

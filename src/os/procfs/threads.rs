@@ -10,10 +10,6 @@ use crate::os::readings::{Clocks, ThreadId, ThreadState};
 
 const WAITING_FOR_IO: ThreadState = ThreadState::OtherIo("waiting for I/O");
 
-pub(crate) fn current_thread() -> Option<ThreadId> {
-    Some(rustix::thread::gettid().as_raw_nonzero().get())
-}
-
 pub(crate) fn thread_clocks(thread: ThreadId) -> Option<Clocks> {
     thread_file(thread, "schedstat", |line| {
         let mut fields = line.split(' ').map(|field| field.parse().ok());
@@ -42,11 +38,11 @@ fn parse_syscall(line: &str) -> Option<ThreadState> {
         number => number.parse().ok()?,
     };
     let mut argument = || usize::from_str_radix(fields.next()?.strip_prefix("0x")?, 16).ok();
-    classify(number, [argument()?, argument()?, argument()?, argument()?])
+    classify(number, [argument()?, argument()?, argument()?, argument()?], line)
 }
 
 /// `None` for a call that is not listed. Each architecture has its own set.
-fn classify(number: libc::c_long, arguments: [usize; 4]) -> Option<ThreadState> {
+fn classify(number: libc::c_long, arguments: [usize; 4], line: &str) -> Option<ThreadState> {
     use libc::*;
     let [first, second, third, fourth] = arguments;
     let on_descriptor = |words| ThreadState::Descriptor(words, first as i32);
@@ -68,7 +64,7 @@ fn classify(number: libc::c_long, arguments: [usize; 4]) -> Option<ThreadState> 
         #[cfg(target_pointer_width = "64")]
         SYS_fcntl => ThreadState::Lock(None),
         #[cfg(target_pointer_width = "64")]
-        SYS_futex => futex::classify(first, second as i32, third as u32, fourth != 0),
+        SYS_futex => futex::classify(first, second as i32, third as u32, fourth != 0, line),
         #[cfg(target_pointer_width = "64")]
         SYS_nanosleep | SYS_clock_nanosleep => ThreadState::Sleeping,
         #[cfg(target_pointer_width = "64")]
