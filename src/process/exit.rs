@@ -1,4 +1,4 @@
-//! Drains every pool that still has work when `main` returns or `exit` is called.
+//! When `main` returns or `exit` is called, closes every pool that has work or something to clean up.
 
 use std::sync::{Arc, OnceLock};
 use std::thread;
@@ -9,6 +9,7 @@ use crate::log;
 use crate::scheduler::{Closing, DrainLimit, Scheduler, discard_unstarted, leave_pool_at_exit};
 use crate::stats::Stats;
 use crate::sync::contain;
+use crate::task::Job;
 
 /// The most times that work may pass from one pool to another. Without a bound, pools that feed each
 /// other or build new ones would keep the process alive.
@@ -63,6 +64,10 @@ fn drain() {
         let mut busy =
             Vec::from_iter(pools.iter_mut().filter(|it| !it.is_closed && it.pool.has_work()));
         if busy.is_empty() {
+            // A destructor or a hook may give work to a pool that is still open.
+            if round < MAX_ROUNDS && close_idle_pools(&mut pools, &mut unstarted) {
+                continue;
+            }
             break;
         }
         // Busy pools stay open at first, since their tasks may be about to submit to one another.
@@ -88,6 +93,25 @@ fn drain() {
     discard_unstarted(unstarted);
     registry::pools().iter().for_each(|pool| pool.log_summaries(true));
     log::flush();
+}
+
+/// Ends the workers that have a state to drop or a stop hook to run. Returns whether there were any.
+fn close_idle_pools(known: &mut Vec<Exiting>, unstarted: &mut Vec<Job>) -> bool {
+    let mut idle = registry::pools();
+    idle.retain(|pool| {
+        (pool.hooks.state.is_some() || pool.hooks.on_thread_stop.is_some())
+            && !pool.is_terminated()
+            && pool.stats().abandoned == 0
+            && !known.iter().any(|it| it.is_closed && Arc::ptr_eq(&it.pool, pool))
+    });
+    let limits = Vec::from_iter(idle.iter().map(|pool| DrainLimit::for_ending(pool)));
+    let closing = Vec::from_iter(idle.iter().zip(&limits).map(|(it, &by)| Closing::begin(it, by)));
+    for ((pool, limit), closing) in idle.iter().zip(limits).zip(closing) {
+        unstarted.extend(closing.finish(pool).unstarted);
+        known.retain(|it| !Arc::ptr_eq(&it.pool, pool));
+        known.push(Exiting { pool: pool.clone(), limit, is_closed: true });
+    }
+    !idle.is_empty()
 }
 
 /// A draining task can give work to a pool that was idle, or that did not exist yet.

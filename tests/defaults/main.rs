@@ -7,6 +7,7 @@ mod child;
 mod cycles;
 mod endings;
 mod exit;
+mod exit_cleanup;
 mod fixtures;
 #[path = "../support/heap.rs"]
 mod heap;
