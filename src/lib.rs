@@ -65,8 +65,8 @@
 //! | `tokio` | yes | tasks that can use their submitter's runtime, and a drop that never blocks a runtime's only thread |
 //! | `config` | yes | the `pools` module, and serde for [`PoolConfig`] and [`Stats`] |
 //! | `backoff` | yes | `Backoff`, the usual pauses between retries |
+//! | `metrics_0_24` | yes | publishing to a recorder on `metrics` 0.24, as well as on 0.25 |
 //! | `macros` | no | `#[offload]`, which makes a function run on a pool |
-//! | `metrics_0_24` | no | publishing to a recorder on `metrics` 0.24, as well as on 0.25 |
 //! | `prometheus_0_14`, `prometheus_client_0_26` | no | `export::MetricsCollector`, for those crates' registries |
 //! | `opentelemetry` | no | `OtlpExport`, `export::register_instruments`, `linked_trace`, and trace context across threads |
 

@@ -161,7 +161,7 @@ function latency(name: string, timing: Timing, help: { bad: string; action: stri
       ...common, title: `${name}, distribution`,
       empty: 'No buckets: no task has finished, or the exporter emits summaries',
       shows: 'Tasks per second in each bucket. Instances that export summaries are not in it.',
-      expr: `sum by (le) (${tasks.rate(`${timing}_bucket`)})`,
+      expr: `sum by (le) (${tasks.buckets(timing)})`,
     }),
   ];
 }

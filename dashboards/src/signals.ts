@@ -136,6 +136,16 @@ export class Signals {
   }
 
   /**
+   * Tasks a second in each bucket. A busy pool sends `metrics` and OpenTelemetry only some samples, so
+   * those are scaled back to the true count. Otherwise a quiet task name or instance would weigh too much.
+   */
+  buckets(timing: Timing): string {
+    const sampled = this.rate(`${timing}_bucket`);
+    const scale = `${this.rate('executor_task_completions_total')} / (${this.rate(`${timing}_count`)} > 0) > 1`;
+    return `${sampled} * ignoring (le) group_left () (${scale}) or ${sampled}`;
+  }
+
+  /**
    * Buckets add up across instances and tasks. Summaries cannot, so the worst one stands for them,
    * which is an upper bound. The comparisons remove the NaN or 0 of a pool that ran nothing.
    */
@@ -144,7 +154,7 @@ export class Signals {
       grouping === 'per pool'
         ? ['without (task)', 'without (task, quantile)']
         : [`by (${['le', grouping.by].filter(Boolean).join(', ')})`, `by (${grouping.by})`];
-    const histogram = `histogram_quantile(${quantile}, sum ${buckets} (${this.rate(`${timing}_bucket`)})) >= 0`;
+    const histogram = `histogram_quantile(${quantile}, sum ${buckets} (${this.buckets(timing)})) >= 0`;
     const summary = `${this.highest(timing, `quantile="${quantile}"`)} >= 0`;
     return `max ${result} (${histogram} or (${summary} and ignoring (quantile) ${this.rate(`${timing}_count`)} > 0))`;
   }
@@ -166,7 +176,7 @@ export class Signals {
   }
 
   private get foundFull(): string {
-    return perPool(this.rejected('reason="saturated"'));
+    return perPool(this.rejected('reason=~"saturated|group_limit"'));
   }
 
   get saturated(): string {

@@ -125,6 +125,32 @@ tests:
     promql_expr_test:
       - { expr: *firing, eval_time: 12m, exp_samples: [{ labels: '{alertname="CrewpoolSaturated"}', value: 1 }] }
 
+  - name: submitters keep finding their group's share full
+    interval: 1m
+    input_series:
+      - *running
+      - { series: 'executor_accepted_tasks_total{name="mail"}', values: 0+1000x30 }
+      - { series: 'executor_rejected_tasks_total{name="mail", policy="block", reason="group_limit"}', values: 0+100x30 }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 12m, exp_samples: [{ labels: '{alertname="CrewpoolSaturated"}', value: 1 }] }
+
+  - name: one task in a thousand waits long, and the histogram of the others is thinned
+    interval: 1m
+    input_series:
+      - *running
+      - { series: 'executor_task_completions_total{name="mail", task="quick"}', values: 0+99900x30 }
+      - { series: 'executor_queue_wait_seconds_count{name="mail", task="quick"}', values: 0+900x30 }
+      - { series: 'executor_queue_wait_seconds_bucket{name="mail", task="quick", le="0.1"}', values: 0+900x30 }
+      - { series: 'executor_queue_wait_seconds_bucket{name="mail", task="quick", le="60"}', values: 0+900x30 }
+      - { series: 'executor_queue_wait_seconds_bucket{name="mail", task="quick", le="+Inf"}', values: 0+900x30 }
+      - { series: 'executor_task_completions_total{name="mail", task="rare"}', values: 0+100x30 }
+      - { series: 'executor_queue_wait_seconds_count{name="mail", task="rare"}', values: 0+100x30 }
+      - { series: 'executor_queue_wait_seconds_bucket{name="mail", task="rare", le="0.1"}', values: 0x30 }
+      - { series: 'executor_queue_wait_seconds_bucket{name="mail", task="rare", le="60"}', values: 0+100x30 }
+      - { series: 'executor_queue_wait_seconds_bucket{name="mail", task="rare", le="+Inf"}', values: 0+100x30 }
+    promql_expr_test:
+      - { expr: *ever, eval_time: 30m, exp_samples: [] }
+
   - name: a short burst
     interval: 1m
     input_series:

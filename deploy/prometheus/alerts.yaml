@@ -14,7 +14,7 @@ groups:
           runbook: docs/runbooks.md#crewpoolheldup
       - alert: CrewpoolSaturated
         expr: ((avg_over_time(executor_utilization_ratio[5m]) > 0.9 or sum without (policy, reason, cause, result,
-          state, task) (rate(executor_rejected_tasks_total{reason="saturated"}[5m])) > 0.05 *
+          state, task) (rate(executor_rejected_tasks_total{reason=~"saturated|group_limit"}[5m])) > 0.05 *
           rate(executor_accepted_tasks_total[5m])) and (sum without (policy, reason, cause, result, state,
           task) (executor_state{state=~"running"}) > 0))
         for: 10m
@@ -57,7 +57,9 @@ groups:
           runbook: docs/runbooks.md#crewpoolcallersgiveup
       - alert: CrewpoolSlowQueue
         expr: ((max without (task, quantile) (histogram_quantile(0.99, sum without (task)
-          (rate(executor_queue_wait_seconds_bucket[5m]))) >= 0 or
+          (rate(executor_queue_wait_seconds_bucket[5m]) * ignoring (le) group_left ()
+          (rate(executor_task_completions_total[5m]) / (rate(executor_queue_wait_seconds_count[5m]) > 0) > 1)
+          or rate(executor_queue_wait_seconds_bucket[5m]))) >= 0 or
           (max_over_time(executor_queue_wait_seconds{quantile="0.99"}[5m]) >= 0 and ignoring (quantile)
           rate(executor_queue_wait_seconds_count[5m]) > 0)) > 1 or executor_queue_oldest_seconds > 1) and (sum
           without (policy, reason, cause, result, state, task) (executor_state{state=~"running"}) > 0))
@@ -74,7 +76,7 @@ groups:
       - alert: CrewpoolStalled
         expr: ((executor_queue_oldest_seconds > 30 or (executor_longest_running_seconds > 30 and
           (executor_blocked_submitters > 0 or sum without (policy, reason, cause, result, state, task)
-          (rate(executor_rejected_tasks_total{reason="saturated"}[2m])) > 0))) and
+          (rate(executor_rejected_tasks_total{reason=~"saturated|group_limit"}[2m])) > 0))) and
           rate(executor_completed_tasks_total[2m]) == 0 unless (sum without (policy, reason, cause, result,
           state, task) (executor_state{state=~"paused"}) > 0))
         for: 1m

@@ -4,7 +4,7 @@
 //! |---|---|---|
 //! | no metrics yet | `MetricsEndpoint`, which serves `/metrics` on a port of its own | `prometheus` |
 //! | a `/metrics` route of its own | [`render_metrics`] | none |
-//! | a recorder for the [`metrics`] crate | nothing, as pools publish to it; give it the [`histogram_buckets`] | none, or `metrics_0_24` |
+//! | a recorder for the [`metrics`] crate | nothing, as pools publish to it; give it the [`histogram_buckets`] | none, or `metrics_0_24` (default) |
 //! | its own `metrics-exporter-prometheus` | `install_recorder` | `prometheus` |
 //! | a registry of `prometheus` or `prometheus-client` | `MetricsCollector` | `prometheus_0_14`, `prometheus_client_0_26` |
 //! | an OpenTelemetry meter | `register_instruments` | `opentelemetry` |

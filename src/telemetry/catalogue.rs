@@ -2,68 +2,19 @@
 //!
 //! Each series also carries `name`, the pool's name.
 
+use super::metric::{Emit, Merge, Metric, Source};
 use crate::sizing::LimitReason;
 use crate::stats::{
-    Activity, Cause, Diagnosis, Dropped, Failed, Histogram, PoolState, Setbacks, Stats, TimeSplit,
-    Timings,
+    Activity, Cause, Diagnosis, Dropped, Failed, Histogram, PoolState, Stats, TimeSplit,
 };
-
-/// A label's name and value.
-pub(super) type Label = (&'static str, &'static str);
-
-/// Receives one series: its labels and its value.
-type Emit<'a, V> = &'a mut dyn FnMut(&[Label], V);
-
-pub(crate) struct Metric {
-    pub name: &'static str,
-    pub help: &'static str,
-    pub(super) source: Source,
-}
-
-pub(super) enum Source {
-    Gauge(Merge, fn(&Stats, Emit<'_, f64>)),
-    /// A gauge.
-    Diagnosis(Merge, fn(&Diagnosis, Emit<'_, f64>)),
-    /// A gauge that has a `task` label, and is given that task's time.
-    TaskTime(fn(&Diagnosis, &TimeSplit, Emit<'_, f64>)),
-    Counter(fn(&Stats, Emit<'_, u64>)),
-    /// Has a `task` label.
-    TaskCounter(fn(&Setbacks, Emit<'_, u64>)),
-    /// Has a `task` label.
-    Histogram(fn(&Timings) -> &Histogram),
-}
-
-/// How live pools that share a name combine their values. With none left, a gauge reads zero.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Merge {
-    Sum,
-    /// A sum that keeps the last pool's value, so that a closed pool does not look full.
-    Size,
-    Max,
-    /// The mean, weighted by `max_threads`.
-    Share,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Kind {
-    Counter,
-    Gauge,
-    Histogram,
-}
-
-impl Metric {
-    pub fn kind(&self) -> Kind {
-        match self.source {
-            Source::Gauge(..) | Source::Diagnosis(..) | Source::TaskTime(_) => Kind::Gauge,
-            Source::Counter(_) | Source::TaskCounter(_) => Kind::Counter,
-            Source::Histogram(_) => Kind::Histogram,
-        }
-    }
-}
 
 /// An unbounded queue reads as infinite, so that its fill ratio is 0.
 fn capacity(stats: &Stats) -> f64 {
     stats.queue_capacity.limit().map_or(f64::INFINITY, |limit| limit as f64)
+}
+
+fn total_millis(histogram: &Histogram) -> u64 {
+    (histogram.nanos() / 1_000_000) as u64
 }
 
 fn by_cause(failed: Failed, emit: Emit<'_, u64>) {
@@ -338,6 +289,21 @@ pub(crate) static METRICS: &[Metric] = &[
         name: "executor_task_drops_total",
         help: "Tasks that were accepted and never ran, by task name.",
         source: Source::TaskCounter(|task, emit| by_reason(task.dropped, emit)),
+    },
+    Metric {
+        name: "executor_task_completions_total",
+        help: "Tasks that a worker ran, by task name.",
+        source: Source::TaskTotal(|task| task.run.count()),
+    },
+    Metric {
+        name: "executor_task_wait_millis_total",
+        help: "Milliseconds that completed tasks waited to start, by task name.",
+        source: Source::TaskTotal(|task| total_millis(&task.wait)),
+    },
+    Metric {
+        name: "executor_task_run_millis_total",
+        help: "Milliseconds that completed tasks ran, by task name.",
+        source: Source::TaskTotal(|task| total_millis(&task.run)),
     },
     Metric {
         name: "executor_task_retries_total",

@@ -10,8 +10,9 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::catalogue::{Kind, METRICS};
+use super::catalogue::METRICS;
 use super::deltas::{Deltas, Samples, Sink};
+use super::metric::Kind;
 use super::reading::Series;
 use super::registry::{self, Group};
 use crate::sync::contain;

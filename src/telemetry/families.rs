@@ -2,7 +2,8 @@
 
 use std::sync::LazyLock;
 
-use super::catalogue::{METRICS, Metric};
+use super::catalogue::METRICS;
+use super::metric::Metric;
 use super::reading::{Reading, Series};
 use super::registry;
 use crate::stats::{BUCKET_BOUNDS, Histogram};

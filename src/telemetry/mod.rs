@@ -8,6 +8,7 @@ mod catalogue;
 mod deltas;
 mod facade;
 mod families;
+mod metric;
 mod pool;
 mod publisher;
 mod reading;
@@ -24,8 +25,9 @@ pub(crate) use registry::live_pools;
 pub use text::render_metrics;
 #[allow(unused_imports, reason = "each feature's adapter uses a part of these")]
 pub(crate) use {
-    catalogue::{Kind, METRICS, Metric},
+    catalogue::METRICS,
     deltas::{Deltas, Samples, Sink},
     families::{Families, cumulative_counts, seconds},
+    metric::{Kind, Metric},
     reading::{Series, Value},
 };

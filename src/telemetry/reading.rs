@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::catalogue::{Label, METRICS, Merge, Metric, Source};
+use super::catalogue::METRICS;
+use super::metric::{Label, Merge, Metric, Source};
 use crate::stats::{Histogram, PoolState, Snapshot};
 use crate::task::{MAX_TASK_NAMES, OTHER_TASKS, UNNAMED_TASKS};
 
@@ -129,6 +130,9 @@ fn add_counts(values: &mut Values, tasks: &mut BTreeSet<Arc<str>>, pool: &Snapsh
             }
             Source::TaskCounter(read) => by_task.iter().for_each(|(task, counts)| {
                 read(&counts.setbacks, &mut |labels, n| add(labels, Some(task), Value::Counter(n)));
+            }),
+            Source::TaskTotal(read) => by_task.iter().for_each(|(task, counts)| {
+                add(&[], Some(task), Value::Counter(read(&counts.timings)));
             }),
             Source::Histogram(read) => by_task.iter().for_each(|(task, counts)| {
                 add(&[], Some(task), Value::Histogram(read(&counts.timings).clone().into()));

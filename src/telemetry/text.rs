@@ -2,8 +2,8 @@
 
 use std::fmt::{self, Write};
 
-use super::catalogue::{Kind, Metric};
 use super::families::{Families, cumulative_counts, histogram_buckets, seconds};
+use super::metric::{Kind, Metric};
 use super::reading::{Series, Value};
 
 /// Every pool's metrics, as of now, in the Prometheus text format.

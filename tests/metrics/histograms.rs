@@ -31,6 +31,7 @@ fn every_task_is_timed_under_its_name() {
             "io",
             &[
                 ("run_seconds_count task=slow", 2),
+                ("task_completions_total task=slow", 2),
                 ("run_seconds_count task=(unnamed)", 1),
                 ("run_seconds_bucket task=slow le=0.025", 0),
                 ("run_seconds_bucket task=slow le=60", 2),
@@ -39,6 +40,11 @@ fn every_task_is_timed_under_its_name() {
                 ("queue_wait_seconds_count", 4),
             ],
         );
+        for (total, sum) in [("run", "run"), ("wait", "queue_wait")] {
+            let of_slow = |name: String| scrape.sum(&name, &[("task", "slow")]);
+            let millis = of_slow(format!("executor_task_{total}_millis_total"));
+            assert!((of_slow(format!("executor_{sum}_seconds_sum")) * 1e3 - millis).abs() <= 1.0);
+        }
         assert!(
             (0.058..elapsed).contains(&scrape.sum("executor_run_seconds_sum", &[("task", "slow")]))
         );
