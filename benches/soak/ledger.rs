@@ -1,6 +1,6 @@
 //! Follows every task by its id, in constant memory.
 //!
-//! A producer's tasks take turns in a ring of slots. A slot holds its task's id and how that task has
+//! A load's tasks take turns in a ring of slots. A slot holds its task's id and how that task has
 //! ended. Only that task may end it, and only once, and the slot is not reused until it has.
 
 use std::cell::Cell;
@@ -26,7 +26,8 @@ thread_local! {
     pub static RUNS_AS: Cell<End> = const { Cell::new(End::OnWorker) };
 }
 
-/// A task's claim on its slot. Dropping it ends the task as unrun.
+/// A task's claim on its slot. Dropping it ends the task as unrun. That is also how a task that runs
+/// several times ends, and its runs go in the tally.
 pub struct Ticket {
     slot: &'static AtomicU64,
     pub id: u64,

@@ -1,7 +1,7 @@
 //! Resizes, pauses and reloads the pools at random.
 
-use std::ops::RangeInclusive;
 use std::path::PathBuf;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
@@ -9,8 +9,18 @@ use crewpool::RejectionPolicy::*;
 use crewpool::{PoolConfig, Pools};
 use fastrand::Rng;
 
-/// Each pool and its queue's sizes. One is there for volume, and the other is often full.
-pub const POOLS: [(&str, RangeInclusive<usize>); 2] = [("bulk", 2048..=65_536), ("tight", 0..=48)];
+use crate::loads::HAS_GROUPS;
+use crate::loads::state::Connection;
+
+/// Has a long queue and no groups, for volume.
+pub const BULK: &str = "bulk";
+/// Is often full.
+pub const TIGHT: &str = "tight";
+/// Has worker state. Only reloads change it, which leaves `auto_size` the time to act.
+pub const STATEFUL: &str = "stateful";
+/// Has so few threads that all of them are often waiting on it.
+pub const FEW: &str = "few";
+pub const POOLS: [&str; 4] = [BULK, TIGHT, STATEFUL, FEW];
 const MOST_THREADS: usize = 96;
 
 pub struct Meddler {
@@ -21,21 +31,37 @@ pub struct Meddler {
     random: Rng,
 }
 
-fn shuffle(config: &mut PoolConfig, capacities: RangeInclusive<usize>, mut random: Rng) {
-    config.max_threads = random.usize(1..=MOST_THREADS);
+fn shuffle(config: &mut PoolConfig, pool: &str, mut random: Rng) {
+    let (most_threads, capacities) = match pool {
+        BULK => (MOST_THREADS, 2048..=65_536),
+        FEW => (3, 0..=4),
+        _ => (if random.bool() { MOST_THREADS } else { 6 }, 0..=48),
+    };
+    config.max_threads = random.usize(1..=most_threads);
     config.core_threads = random.usize(..=config.max_threads);
-    let policy = random.choice([Abort, CallerRuns, Discard, DiscardOldest, Block]).unwrap();
+    let policies: &[_] = match pool {
+        STATEFUL => &[Abort, Discard, DiscardOldest, Block, Block],
+        FEW => &[CallerRuns, Block, Block],
+        _ => &[Abort, CallerRuns, Discard, DiscardOldest, Block],
+    };
+    let policy = *random.choice(policies).unwrap();
     config.rejection_policy = policy;
     config.queue_capacity =
         random.usize(capacities).max(usize::from(policy == DiscardOldest)).into();
+    config.max_queued_per_key = random.bool().then(|| random.usize(..8));
+    config.max_delayed_tasks = if random.u8(..8) == 0 { random.usize(..40) } else { 100_000 };
+    config.auto_size = random.bool();
+    let may_share = pool != BULK && HAS_GROUPS.load(Relaxed);
+    config.fair_sharing = may_share && random.u8(..3) == 0;
+    config.max_running_per_group = (may_share && random.u8(..4) == 0).then(|| random.usize(1..4));
     config.keep_alive = Duration::from_millis(random.u64(1..100));
     (config.eager_growth, config.allow_core_timeout) = (random.bool(), random.bool());
 }
 
 fn random_file(random: &mut Rng) -> String {
-    let table = |(name, capacities)| {
+    let table = |name| {
         let mut config = PoolConfig::default();
-        shuffle(&mut config, capacities, random.fork());
+        shuffle(&mut config, name, random.fork());
         format!("[pools.{name}]\n{}\n", toml::to_string(&config).unwrap())
     };
     POOLS.map(table).concat()
@@ -44,26 +70,25 @@ fn random_file(random: &mut Rng) -> String {
 impl Meddler {
     pub fn new(file: PathBuf, mut random: Rng) -> Self {
         fs::write(&file, random_file(&mut random)).unwrap();
-        let pools = Pools::from_file(&file).unwrap();
+        let pools = Pools::builder().file(&file).worker_state(STATEFUL, Connection::open);
+        let pools = pools.build().unwrap();
         Self { pools, reloads: 0, failed_reloads: 0, file, random }
     }
 
     pub fn meddle_until(&mut self, end: Instant) {
         while Instant::now() < end {
-            let (name, capacities) = self.random.choice(POOLS).unwrap();
+            let name = self.random.choice(POOLS).unwrap();
             let (pool, fixed) = (self.pools.get(name).unwrap(), self.random.fork());
-            match self.random.u8(..20) {
+            match self.random.u8(..40) {
                 0 => self.reload(false),
-                1..4 => self.reload(true),
-                4..6 => {
+                1 => self.reload(true),
+                2..6 => {
                     pool.pause();
                     thread::sleep(Duration::from_millis(self.random.u64(..5)));
                     pool.resume();
                 }
-                _ => {
-                    let edit = |config: &mut _| shuffle(config, capacities.clone(), fixed.clone());
-                    pool.reconfigure(edit).unwrap();
-                }
+                _ if name == STATEFUL => {}
+                _ => pool.reconfigure(|config| shuffle(config, name, fixed.clone())).unwrap(),
             }
             thread::sleep(Duration::from_millis(self.random.u64(..100)));
         }
