@@ -5,7 +5,7 @@ use std::thread;
 use std::time::Duration;
 
 use crewpool::RejectionPolicy::{Block, CallerRuns};
-use crewpool::{PoolConfig, Priority, TaskHandle, ThreadPoolExecutor};
+use crewpool::{PoolConfig, Priority, TaskBuilder, TaskHandle, ThreadPoolExecutor};
 use fastrand::Rng;
 
 use crate::fixtures::FOREVER;
@@ -22,8 +22,33 @@ fn shuffle(config: &mut PoolConfig, mut random: Rng) {
     config.rejection_policy = if random.bool() { Block } else { CallerRuns };
     config.eager_growth = random.bool();
     config.fair_sharing = random.u8(..3) == 0;
+    config.max_running_per_group = (random.u8(..3) == 0).then(|| random.usize(1..3));
+    config.max_queued_per_key = (random.u8(..3) == 0).then(|| random.usize(..3));
     config.keep_alive = Duration::from_micros(random.u64(1..2_000));
     config.auto_size = random.u8(..3) == 0;
+}
+
+fn choose_options(
+    pool: &ThreadPoolExecutor,
+    level: u32,
+    has_keys: bool,
+    mut random: Rng,
+) -> TaskBuilder<'_> {
+    let priority = random.choice([Priority::Low, Priority::Normal, Priority::High]).unwrap();
+    let mut task = pool.task().priority(priority);
+    if has_keys && random.bool() {
+        task = task.key((level, random.bool()));
+    }
+    if random.u8(..3) == 0 {
+        task = task.group(random.u8(..3));
+    }
+    if random.u8(..16) == 0 {
+        task = task.delay(Duration::from_micros(random.u64(..300)));
+    }
+    if random.bool() {
+        task = task.start_deadline(FOREVER);
+    }
+    task
 }
 
 /// Returns how many leaves ran. A task waits only on its own pool or a later one, and only for the
@@ -34,30 +59,32 @@ fn submit(
     level: u32,
     has_keys: bool,
     mut random: Rng,
-) -> TaskHandle<u32> {
-    let priority = random.choice([Priority::Low, Priority::Normal, Priority::High]).unwrap();
-    let mut task = pools[at].task().priority(priority);
-    if has_keys && random.bool() {
-        task = task.key((level, random.bool()));
-    }
-    if random.u8(..4) == 0 {
-        task = task.group(random.bool());
-    }
-    if random.bool() {
-        task = task.start_deadline(FOREVER);
-    }
-    let pools = pools.clone();
-    let work = move || {
+) -> TaskHandle<Result<u32, &'static str>> {
+    let options = random.fork();
+    let task = move || choose_options(&pools[at], level, has_keys, options.clone());
+    let (pools, form) = (pools.clone(), random.u8(..8));
+    let mut work = move || {
         thread::sleep(Duration::from_micros(random.u64(..300)));
         if level == LEVELS {
-            return 1;
+            return Ok(1);
         }
         let child =
             |_| submit(&pools, random.usize(at..pools.len()), level + 1, has_keys, random.fork());
         let children = Vec::from_iter((0..CHILDREN).map(child));
         children.into_iter().map(|child| child.join().unwrap()).sum()
     };
-    task.submit(work).unwrap()
+    match form {
+        0 => {
+            let mut attempts = 0;
+            let second_attempt = move || {
+                attempts += 1;
+                if attempts == 1 { Err("busy") } else { work() }
+            };
+            task().retry([Duration::from_micros(100)]).submit(second_attempt).unwrap()
+        }
+        1 if let Ok(permit) = task().try_reserve() => permit.submit(work),
+        _ => task().submit(work).unwrap(),
+    }
 }
 
 #[test]
@@ -78,7 +105,7 @@ fn waits_that_form_no_cycle_all_end_well() {
                 scope.spawn(move || {
                     let leaves =
                         submit(pools, 0, 0, has_keys, random).join().map_err(|it| it.to_string());
-                    assert_eq!(leaves, Ok(CHILDREN.pow(LEVELS)), "seed {seed}");
+                    assert_eq!(leaves, Ok(Ok(CHILDREN.pow(LEVELS))), "seed {seed}");
                 });
             }
             for _ in 0..random.usize(..8) {

@@ -1,9 +1,15 @@
 //! Every feature, policy and form of submission at once, from several threads, while the pool is
 //! resized, paused and shut down. A seed fixes what each thread does, not how they interleave.
 
+mod audit;
 mod batches;
+#[cfg(feature = "config")]
+mod deployed;
+mod permits;
 mod repeats;
+mod state;
 
+use std::ops::Range;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex};
@@ -11,11 +17,12 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use crewpool::JoinErrorKind::{self, *};
-use crewpool::RejectionPolicy::DiscardOldest;
+use crewpool::RejectionPolicy::{CallerRuns, DiscardOldest};
 use crewpool::{PoolConfig, QueueCapacity, Schedule, TaskBuilder, TaskHandle, ThreadPoolExecutor};
 use fastrand::Rng;
 
 use self::batches::Batches;
+use self::state::{IS_SOUND, States};
 use crate::support::*;
 use crate::{DISTANT, POLICIES, PRIORITIES, fail, with_options};
 
@@ -55,8 +62,12 @@ struct Ledger {
     /// Cancelled tasks that may not have been due yet, and are then in no count.
     cancelled_delayed: AtomicU64,
     panics: AtomicU64,
-    /// The last item of each may have been refused unseen, or withdrawn and so in no count.
-    unfinished_batches: AtomicU64,
+    /// Tasks that may have been refused with no error, or withdrawn and so in no count: the last item
+    /// of a batch that ended early, and a permit's task that raced the shutdown.
+    unseen: AtomicU64,
+    through_permits: AtomicU64,
+    /// Tasks that ended while the pool had a spare thread.
+    beside_spares: AtomicU64,
 }
 
 #[derive(Clone)]
@@ -66,6 +77,7 @@ struct Trial {
     has_groups: bool,
     batches: Batches,
     has_repeats: bool,
+    states: Option<Arc<States>>,
 }
 
 type Submitted = (Arc<Record>, TaskHandle<()>);
@@ -74,10 +86,12 @@ fn micros(random: &mut Rng, most: u64) -> Duration {
     Duration::from_micros(random.u64(1..=most))
 }
 
-fn shuffle(config: &mut PoolConfig, random: &mut Rng) {
+fn choose_config(random: &mut Rng, has_state: bool) -> PoolConfig {
+    let mut config = PoolConfig::default();
     config.max_threads = random.usize(1..=MOST_THREADS);
     config.core_threads = random.usize(..=config.max_threads);
-    config.rejection_policy = random.choice(POLICIES).unwrap();
+    let policies = POLICIES.into_iter().filter(|&policy| !has_state || policy != CallerRuns);
+    config.rejection_policy = random.choice(Vec::from_iter(policies)).unwrap();
     config.eager_growth = random.bool();
     let least = usize::from(config.rejection_policy == DiscardOldest);
     config.queue_capacity = match random.u8(..8) {
@@ -93,6 +107,7 @@ fn shuffle(config: &mut PoolConfig, random: &mut Rng) {
     config.start_deadline = (random.u8(..6) == 0).then(|| micros(random, 2000));
     config.keep_alive = micros(random, 500);
     (config.allow_core_timeout, config.prestart) = (random.bool(), random.bool());
+    config
 }
 
 impl Trial {
@@ -148,11 +163,12 @@ impl Trial {
 
         let options = delay.into_iter().fold(self.choose_options(random, key), TaskBuilder::delay);
         record.is_delayed.store(delay.is_some(), SeqCst);
-        let submitted = match random.u8(..10) {
+        let submitted = match random.u8(..12) {
             0 => options.try_submit(task),
             1 => options.submit_timeout(task, micros(random, 200)),
             // A task that blocked on this future would hide its wait from the pool.
             2 if turn.is_some() => futures_lite::future::block_on(options.submit_async(task)),
+            3 | 4 => self.submit_reserved(options, task, turn.is_some() && random.bool()),
             _ => options.submit(task),
         };
         let Ok(handle) = submitted else {
@@ -164,6 +180,7 @@ impl Trial {
     }
 
     fn run(&self, random: &mut Rng, key: Option<u8>, turn: Option<(usize, usize)>) {
+        self.check(self.states.is_none() || IS_SOUND.get(), "a task ran with no sound state");
         let key = key.map(|key| &self.ledger.keys[usize::from(key)]);
         if let Some(mut key) = key.map(|key| key.lock().unwrap()) {
             self.check(!std::mem::replace(&mut key.is_running, true), "a key ran twice at once");
@@ -177,11 +194,15 @@ impl Trial {
             0 => thread::sleep(micros(random, 200)),
             1 | 2 => self.submit(random, None).into_iter().for_each(|inner| self.join(inner)),
             3 => self.run_batch(random, true),
+            4 if self.pool.stats().spare_threads > 0 => {
+                self.ledger.beside_spares.fetch_add(1, SeqCst);
+            }
             _ => {}
         }
         key.into_iter().for_each(|key| key.lock().unwrap().is_running = false);
         if random.u8(..12) == 0 {
             self.ledger.panics.fetch_add(1, SeqCst);
+            IS_SOUND.set(false);
             fail();
         }
     }
@@ -214,6 +235,7 @@ impl Trial {
                 (1, Some(_)) => self.join(pending.swap_remove(random.usize(..pending.len()))),
                 (2, _) => self.run_batch(&mut random, false),
                 (3, _) if self.has_repeats => self.retry(&mut random),
+                (4, _) => self.hold_a_place(&mut random),
                 _ => {}
             }
         }
@@ -222,7 +244,7 @@ impl Trial {
     }
 
     /// Stops halfway through the producers' work or at its end, and leaves the pool unpaused.
-    fn meddle(&self, random: &mut Rng) {
+    fn meddle(&self, random: &mut Rng, apply: impl Fn(PoolConfig)) {
         let (pool, total) = (&self.pool, PRODUCERS * TASKS_EACH);
         let stop_at = random.usize(total / 2..=total);
         // Bounded, so that a later change cannot hide a wake-up that was lost.
@@ -230,10 +252,7 @@ impl Trial {
             match random.u8(..4) {
                 0 => pool.pause(),
                 1 => pool.resume(),
-                _ => {
-                    let fixed = random.fork();
-                    pool.reconfigure(|config| shuffle(config, &mut fixed.clone())).unwrap();
-                }
+                _ => apply(choose_config(random, self.states.is_some())),
             }
             let stats = pool.stats();
             let placed =
@@ -258,84 +277,60 @@ impl Trial {
             _ => {}
         }
     }
+}
 
-    fn audit(&self, seed: u64) {
-        let (ledger, stats) = (&self.ledger, self.pool.stats());
-        assert_eq!(*ledger.breaches.lock().unwrap(), [""; 0], "seed {seed}");
-        let records = ledger.records.lock().unwrap();
-        for record in records.iter() {
-            eventually("every closure is dropped", || record.is_released.load(SeqCst));
-            let allowed = u64::from(!record.is_doomed.load(SeqCst));
-            assert!(record.runs.load(SeqCst) <= allowed, "seed {seed}: a task ran once too often");
+fn seeds(by_default: u64) -> Range<u64> {
+    0..std::env::var("CREWPOOL_SEEDS").map_or(by_default, |seeds| seeds.parse().unwrap())
+}
+
+/// `build` gives a pool, and the way to change its settings.
+fn run_trial<A: Fn(PoolConfig)>(
+    seed: u64,
+    build: impl FnOnce(PoolConfig, Option<Arc<States>>) -> (ThreadPoolExecutor, A),
+) -> Trial {
+    let (_guard, mut random) = (fail_if_hung(), Rng::with_seed(seed));
+    let batches = match seed % 10 {
+        0 | 1 => Batches::OfTasks,
+        2 => Batches::OfQuickItems,
+        _ => Batches::None,
+    };
+    let states = (seed % 7 == 1).then(|| States::failing_at(random.u64(2..60)));
+    let (pool, apply) = build(choose_config(&mut random, states.is_some()), states.clone());
+    let (has_groups, has_repeats) = (random.bool(), seed.is_multiple_of(3));
+    let trial = Trial { pool, ledger: Arc::default(), has_groups, has_repeats, batches, states };
+    thread::scope(|scope| {
+        for producer in 0..PRODUCERS {
+            let (trial, random) = (&trial, random.fork());
+            scope.spawn(move || trial.produce(producer, random));
         }
-        let runs: u64 = records.iter().map(|record| record.runs.load(SeqCst)).sum();
-        let (runs, by) = (runs + ledger.repeated_runs.load(SeqCst), stats.rejected);
-        assert_eq!(ledger.panics.load(SeqCst), stats.failed.panicked, "seed {seed}");
-        if self.batches != Batches::OfQuickItems {
-            let unseen = ledger.unfinished_batches.load(SeqCst);
-            let counted = stats.accepted + by.refused() + by.discarded() + by.ran_on_caller();
-            let refused = ledger.refused.load(SeqCst);
-            let uncounted = unseen + ledger.cancelled_delayed.load(SeqCst);
-            // Nothing here knows how many runs of a repeated task were dropped.
-            let least = if self.has_repeats { 0 } else { counted };
-            let holds = [
-                (least..=counted + uncounted).contains(&(records.len() as u64)),
-                runs == stats.completed + by.ran_on_caller(),
-                (refused..=refused + unseen).contains(&by.refused()),
-            ];
-            assert_eq!(holds, [true; 3], "seed {seed}: submitted, run and refused, by {stats:#?}");
-        }
-        assert_balanced(&self.pool);
-        assert_eq!(by.displaced_another(), stats.dropped.evicted, "seed {seed}");
-        let left = [
-            stats.threads,
-            stats.queued,
-            stats.active_keys,
-            stats.active_groups,
-            stats.blocked_submitters,
-            stats.delayed + stats.schedules,
-        ];
-        assert_eq!(left, [0; 6], "seed {seed}");
-    }
+        trial.meddle(&mut random, &apply);
+    });
+    assert!(trial.pool.close().terminated);
+    trial.audit(seed);
+    trial
 }
 
 #[test]
 fn the_guarantees_hold_with_everything_mixed() {
-    let seeds = std::env::var("CREWPOOL_SEEDS").map_or(150, |seeds| seeds.parse().unwrap());
-    let mut paths_taken = [0; 9];
-    for seed in 0..seeds {
-        let _guard = fail_if_hung();
-        let (mut random, mut config) = (Rng::with_seed(seed), PoolConfig::default());
-        let batches = match seed % 10 {
-            0 | 1 => Batches::OfTasks,
-            2 => Batches::OfQuickItems,
-            _ => Batches::None,
-        };
-        shuffle(&mut config, &mut random);
-        let pool =
-            ThreadPoolExecutor::builder("mixed").config(config).on_failure(|_| ()).build().unwrap();
-        let trial = &Trial {
-            pool,
-            ledger: Arc::default(),
-            has_groups: random.bool(),
-            has_repeats: seed % 3 == 0,
-            batches,
-        };
-        thread::scope(|scope| {
-            for producer in 0..PRODUCERS {
-                let random = random.fork();
-                scope.spawn(move || trial.produce(producer, random));
-            }
-            trial.meddle(&mut random);
+    let mut paths_taken = [0; 15];
+    for seed in seeds(150) {
+        let Trial { pool, ledger, .. } = run_trial(seed, |config, states| {
+            let builder = ThreadPoolExecutor::builder("mixed").config(config).on_failure(|_| ());
+            let pool = match states {
+                Some(states) => (*builder.build_with_state(states.factory()).unwrap()).clone(),
+                None => builder.build().unwrap(),
+            };
+            (pool.clone(), move |new: PoolConfig| pool.reconfigure(|it| *it = new.clone()).unwrap())
         });
-        assert!(trial.pool.close().terminated);
-        trial.audit(seed);
-
-        let (by, dropped) = (trial.pool.stats().rejected, trial.pool.stats().dropped);
+        let stats = pool.stats();
+        let (by, dropped) = (stats.rejected, stats.dropped);
         let taken = [
             [by.refused(), by.ran_on_caller(), by.discarded()],
             [by.displaced_another(), by.waited(), dropped.cancelled],
             [dropped.evicted, dropped.expired, dropped.shutdown],
+            [stats.retries, stats.worker_state_failures, (stats.limit < stats.max_threads).into()],
+            [&ledger.through_permits, &ledger.beside_spares, &ledger.cancelled_delayed]
+                .map(|count| count.load(SeqCst)),
         ];
         paths_taken.iter_mut().zip(taken.as_flattened()).for_each(|(sum, count)| *sum += count);
     }

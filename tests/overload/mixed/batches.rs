@@ -76,7 +76,7 @@ impl Trial {
         }
         let ended_quietly = results.len() < wanted && results.iter().all(Result::is_ok);
         self.check(!ended_quietly || results.len() == length, "a batch ended early with no error");
-        self.ledger.unfinished_batches.fetch_add((!is_whole).into(), SeqCst);
+        self.ledger.unseen.fetch_add((!is_whole).into(), SeqCst);
     }
 
     fn start_batch<'a>(
