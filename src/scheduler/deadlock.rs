@@ -100,23 +100,21 @@ impl<'a> View<'a> {
 
     fn add_choices(&self, graph: &mut Graph) {
         let state = &*self.pool.state;
+        // An idle worker is no help if it has nothing that it may start.
+        let is_idle_of_use = state.backlog.groups().is_none() || state.backlog.startable() > 0;
         let workers = state.slots.iter().filter(|slot| match slot.role() {
             // With every turn in use, nothing starts until one of those tasks goes on.
             _ if state.free_turns() == 0 => slot.has_turn(),
-            // An idle worker is no help if it has nothing that it may start.
-            Role::Worker => {
-                slot.task().is_some()
-                    || state.backlog.groups().is_none()
-                    || state.backlog.startable() > 0
-            }
+            Role::Worker => slot.task().is_some() || is_idle_of_use,
             // A spare with no task takes none from the queue.
             Role::Spare => slot.task().is_some(),
             Role::Caller => false,
         });
         let threads =
             workers.map(|slot| slot.thread.as_ref().map_or(Node::Free, |it| Node::Thread(it.id())));
-        // With no worker at all, one is yet to be spawned.
-        let newcomer = (state.slots.counts().workers == 0).then_some(Node::Free);
+        // With no worker at all, one is yet to be spawned. It needs a turn and a task like any other.
+        let could_start = state.free_turns() > 0 && is_idle_of_use;
+        let newcomer = (state.slots.counts().workers == 0 && could_start).then_some(Node::Free);
         graph.set(Node::AnyWorker(self.index), threads.chain(newcomer).collect());
         let holders = state.backlog.keys().awaited_holders().map(|holder| self.runner_of(holder));
         graph.set(Node::AnyKeyHolder(self.index), holders.collect());

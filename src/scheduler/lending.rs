@@ -35,9 +35,7 @@ pub(super) fn lend_turns(pool: &mut Locked<'_>) {
     }
     let is_own_and_ending = |wait: &Wait| wait.slot.is_some() && wait.is_ending();
     if is_every_worker_waiting(pool) && !pool.state.waits.iter().any(is_own_and_ending) {
-        let for_outsider =
-            pool.state.waits.of_outsiders().into_iter().find_map(|id| task_for_join(pool, id));
-        let loan = for_outsider.or_else(|| task_to_make_room(pool, |_, _| true));
+        let loan = task_for_outsider(pool).or_else(|| task_to_make_room(pool, |_, _| true));
         loan.into_iter().for_each(|loan| start_on_spare(pool, loan));
     } else if pool.state.backlog.groups().is_some() {
         while let Some(loan) = task_for_stalled_group(pool) {
@@ -61,8 +59,40 @@ pub(super) fn is_every_worker_waiting(pool: &Locked<'_>) -> bool {
 /// Whether a spare could start a task for this wait. Resuming and retrying a spawn review every join.
 pub(super) fn may_lend(pool: &Locked<'_>, wait: &Wait) -> bool {
     let has_thread = !pool.state.is_spawn_failing || pool.state.slots.idle_spares() > 0;
-    let has_turn = wait.slot.is_some() || is_every_worker_waiting(pool);
+    let has_turn = wait.slot.is_some()
+        || is_every_worker_waiting(pool)
+        || awaited_groups(&pool.state, wait).any(|group| is_stalled(&pool.state, group));
     has_turn && wait.depth < MAX_DEPTH && !pool.state.is_paused() && has_thread
+}
+
+/// The groups in which a task must start before this wait can end.
+fn awaited_groups(state: &State, wait: &Wait) -> impl Iterator<Item = Option<GroupIndex>> + use<> {
+    let job = match &*wait.need {
+        Need::Room(blocked) => state.submitters.job(blocked.ticket),
+        Need::Task(..) => None,
+    };
+    let next = match wait.need.task() {
+        Some(id) => Some(state.backlog.ahead_of(id).map_or(id, |(_, holder)| holder)),
+        None => job.and_then(|job| state.backlog.keys().holder(job.key?)),
+    };
+    // The task ahead on a key may be in another group.
+    let next = next.and_then(|id| state.backlog.ready(id)).map(|next| Some(next.group));
+    next.into_iter().chain(job.map(|job| state.group_of(job)))
+}
+
+/// The group runs all that it may, and each of those tasks waits on the pool.
+fn is_stalled(state: &State, group: Option<GroupIndex>) -> bool {
+    let is_own = |slot: &Slot| slot.charge.map(|charge| charge.group) == group;
+    let is_ending = |wait: &Wait| {
+        wait.is_ending() && wait.slot.is_some_and(|slot| is_own(state.slots.at(slot)))
+    };
+    state.backlog.groups().is_some_and(|groups| groups.load(group).is_at_cap())
+        && !state.slots.iter().any(|slot| is_own(slot) && slot.has_turn())
+        && !state.waits.iter().any(is_ending)
+}
+
+fn task_for_outsider(pool: &mut Locked<'_>) -> Option<Loan> {
+    pool.state.waits.of_outsiders().into_iter().find_map(|id| task_for_join(pool, id))
 }
 
 /// Takes the joined task or, if that is behind a key, the key's holder, which keeps their order.
@@ -86,18 +116,10 @@ fn task_for_join(pool: &mut Locked<'_>, wait_id: WaitId) -> Option<Loan> {
     Some(Loan { id, job: state.backlog.take_ready(id)?, lender_depth })
 }
 
-/// A group that runs all that it may makes no room either, if each of those tasks waits on the pool.
+/// A stalled group starts no task and makes no room, however busy the other groups keep the pool.
 fn task_for_stalled_group(pool: &mut Locked<'_>) -> Option<Loan> {
-    let is_stalled = |state: &State, group: Option<GroupIndex>| {
-        let is_own = |slot: &Slot| slot.charge.map(|charge| charge.group) == group;
-        let is_ending = |wait: &Wait| {
-            wait.is_ending() && wait.slot.is_some_and(|slot| is_own(state.slots.at(slot)))
-        };
-        state.backlog.groups().is_some_and(|groups| groups.load(group).is_at_cap())
-            && !state.slots.iter().any(|slot| is_own(slot) && slot.has_turn())
-            && !state.waits.iter().any(is_ending)
-    };
-    (pool.state.free_turns() > 0).then(|| task_to_make_room(pool, is_stalled))?
+    (pool.state.free_turns() > 0)
+        .then(|| task_for_outsider(pool).or_else(|| task_to_make_room(pool, is_stalled)))?
 }
 
 /// Takes the next queued task, or else a blocked submitter's own, if a group that it waits for `is_due`.
@@ -111,9 +133,7 @@ fn task_to_make_room(
         let Need::Room(blocked) = &*wait.need else { return None };
         let job = state.submitters.job(blocked.ticket)?;
         let holder = job.key.and_then(|key| state.backlog.keys().holder(key));
-        // The task ahead on its key may be in another group.
-        let ahead = holder.and_then(|id| state.backlog.ready(id)).map(|ahead| Some(ahead.group));
-        let group = ahead.into_iter().chain([state.group_of(job)]).find(|&it| is_due(state, it))?;
+        let group = awaited_groups(state, wait).find(|&group| is_due(state, group))?;
         // A task of that group makes room for it, even past the group's cap.
         let within = group.filter(|_| load(group).is_some_and(|it| it.ready > 0));
         let is_capped = load(group).is_some_and(GroupLoad::is_at_cap);

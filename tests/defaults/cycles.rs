@@ -111,6 +111,43 @@ fn running_tasks_of_two_pools_that_join_each_other_get_one_error() {
 }
 
 #[test]
+fn a_cycle_through_a_spare_that_has_outlived_every_worker_gets_an_error() {
+    alone(|| {
+        let pool = sized(0, 1, 4).keep_alive(MOMENT).build().unwrap();
+        let other = one_thread("other", 4).build().unwrap();
+        let ((go, may_go), (end, ended)) = (mpsc::channel::<()>(), mpsc::channel());
+        let parent = from_task(&pool, |own| {
+            let on_spare = from_task(&own, move |own| {
+                may_go.recv().unwrap();
+                let back = move || errors_in(own.submit(|| 0).unwrap().join());
+                end.send(errors_in(other.submit(back).unwrap().join())).unwrap();
+            });
+            on_spare.join().is_ok()
+        });
+        eventually("a spare starts", || pool.stats().spare_threads == 1);
+        parent.cancel();
+        eventually("the worker retires", || pool.stats().threads == 1);
+        go.send(()).unwrap();
+        assert_eq!(ended.recv_timeout(PATIENCE), Ok(1));
+    });
+}
+
+#[test]
+fn another_pools_worker_gets_a_spare_when_the_capped_group_that_it_needs_is_waiting() {
+    // With a queue it joins the group's task, and with none it waits for room.
+    each_alone([4, 0], |queue| {
+        let pool = sized(3, 3, queue).max_running_per_group(1).rejection_policy(Block);
+        let (pool, other) = (pool.build().unwrap(), one_thread("other", 4).build().unwrap());
+        let (own, again) = (pool.clone(), pool.clone());
+        let last =
+            move || again.task().group("a").submit(|| 0).map_or(1, |it| errors_in(it.join()));
+        let second = move || errors_in(other.submit(last).unwrap().join());
+        let first = move || errors_in(own.task().group("b").submit(second).unwrap().join());
+        assert_eq!(pool.task().group("a").submit(first).unwrap().join().unwrap(), 0);
+    });
+}
+
+#[test]
 fn two_thousand_chained_joins_fit_on_small_stacks() {
     const TASKS: usize = 2_000;
     each_alone(["a chain", "a ring"], |shape| {
