@@ -9,7 +9,6 @@ mod permits;
 mod repeats;
 mod state;
 
-use std::ops::Range;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex};
@@ -279,8 +278,17 @@ impl Trial {
     }
 }
 
-fn seeds(by_default: u64) -> Range<u64> {
-    0..std::env::var("CREWPOOL_SEEDS").map_or(by_default, |seeds| seeds.parse().unwrap())
+/// Runs several at once, since a trial mostly waits for the monitor to find its cycles.
+fn for_each_seed<T: Send>(by_default: u64, trial: impl Fn(u64) -> T + Sync) -> Vec<T> {
+    let seeds = std::env::var("CREWPOOL_SEEDS").map_or(by_default, |seeds| seeds.parse().unwrap());
+    let next = AtomicU64::new(0);
+    let unclaimed = || Some(next.fetch_add(1, SeqCst)).filter(|&seed| seed < seeds);
+    let run = || Vec::from_iter(std::iter::from_fn(unclaimed).map(&trial));
+    thread::scope(|scope| {
+        let named = || thread::Builder::new().name("mixed".into());
+        let threads = [(); 4].map(|()| named().spawn_scoped(scope, run).unwrap());
+        threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
+    })
 }
 
 /// `build` gives a pool, and the way to change its settings.
@@ -312,8 +320,7 @@ fn run_trial<A: Fn(PoolConfig)>(
 
 #[test]
 fn the_guarantees_hold_with_everything_mixed() {
-    let mut paths_taken = [0; 15];
-    for seed in seeds(150) {
+    let trials = for_each_seed(150, |seed| {
         let Trial { pool, ledger, .. } = run_trial(seed, |config, states| {
             let builder = ThreadPoolExecutor::builder("mixed").config(config).on_failure(|_| ());
             let pool = match states {
@@ -324,15 +331,17 @@ fn the_guarantees_hold_with_everything_mixed() {
         });
         let stats = pool.stats();
         let (by, dropped) = (stats.rejected, stats.dropped);
-        let taken = [
+        [
             [by.refused(), by.ran_on_caller(), by.discarded()],
             [by.displaced_another(), by.waited(), dropped.cancelled],
             [dropped.evicted, dropped.expired, dropped.shutdown],
             [stats.retries, stats.worker_state_failures, (stats.limit < stats.max_threads).into()],
             [&ledger.through_permits, &ledger.beside_spares, &ledger.cancelled_delayed]
                 .map(|count| count.load(SeqCst)),
-        ];
-        paths_taken.iter_mut().zip(taken.as_flattened()).for_each(|(sum, count)| *sum += count);
-    }
+        ]
+        .concat()
+    });
+    let sum = |path: usize| trials.iter().map(|taken| taken[path]).sum();
+    let paths_taken: Vec<u64> = (0..trials[0].len()).map(sum).collect();
     assert!(!paths_taken.contains(&0), "the trials miss a path: {paths_taken:?}");
 }

@@ -7,7 +7,7 @@ use std::{fs, thread};
 
 use crewpool::{PoolConfig, Pools};
 
-use super::run_trial;
+use super::{for_each_seed, run_trial};
 use crate::own_process::own_process;
 
 static IS_STALLED: AtomicBool = AtomicBool::new(false);
@@ -32,12 +32,13 @@ fn the_guarantees_hold_through_reloads_with_a_stalled_log() {
     own_process(|| {
         tracing_subscriber::fmt().with_writer(|| FullPipe).init();
         let folder = tempfile::tempdir().unwrap();
-        let file = &folder.path().join("pools.toml");
-        let write = |config: &PoolConfig| {
-            fs::write(file, format!("[pools.mixed]\n{}", toml::to_string(config).unwrap())).unwrap()
-        };
-        let trials = super::seeds(20).map(|seed| {
-            run_trial(seed, |config, states| {
+        let reloads = for_each_seed(20, |seed| {
+            let file = &folder.path().join(format!("{seed}.toml"));
+            let write = |config: &PoolConfig| {
+                fs::write(file, format!("[pools.mixed]\n{}", toml::to_string(config).unwrap()))
+                    .unwrap()
+            };
+            let trial = run_trial(seed, |config, states| {
                 write(&config);
                 let pools = Pools::builder().file(file).hooks(|_, pool| pool.on_failure(|_| ()));
                 let pools = match states {
@@ -49,9 +50,10 @@ fn the_guarantees_hold_through_reloads_with_a_stalled_log() {
                     write(&config);
                     pools.reload().unwrap()
                 })
-            })
+            });
+            trial.pool.stats().reloads_applied
         });
-        assert!(trials.map(|trial| trial.pool.stats().reloads_applied).sum::<u64>() > 0);
+        assert!(reloads.iter().sum::<u64>() > 0);
         assert!(IS_STALLED.load(SeqCst));
     });
 }
