@@ -28,7 +28,7 @@ struct Options {
     /// Phases to run, in this order. `main` and `others` stand for their lists
     #[arg(default_value = "main")]
     phases: Vec<String>,
-    /// Any of auto, auto-expiring (with start_deadline), tokio, rayon, and fixed sizes
+    /// Any of auto, auto-expiring (with start_deadline), auto-pair (two pools), tokio, rayon, and fixed sizes
     #[arg(
         long,
         value_delimiter = ',',

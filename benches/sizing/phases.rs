@@ -49,6 +49,7 @@ pub const OTHERS: &[Phase] = &[
     },
     phase("mixed", PerSecond(3_000.0), &[Compute(0.2), Sometimes(0.1, &Wait(45.0))]),
     phase("compute-40ms", OfCores(1.3), &[Compute(40.0)]),
+    phase("mutex-40ms", PerSecond(40.0), &[Lock(40.0)]),
     phase("server-400ms", PerSecond(25.0), &[Call { millis: 400.0, places: 6 }]),
     phase("wait-2s", PerSecond(100.0), &[Wait(2_000.0)]),
 ];

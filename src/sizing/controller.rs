@@ -94,9 +94,12 @@ impl Controller {
             self.mix.count(&sample.finished, self.search.base()),
             self.stalls.hung_before(),
         );
+        // A late sample may mean that the whole process was paused, which is neither a stall nor a lull.
+        let lateness = (sample.at - previous.at - 4.0 * TICK).max(0.0);
+        self.limited_at += lateness;
+        self.stalls.excuse(lateness);
         self.check_progress(sample);
-        // A late sample may mean that the whole process was paused.
-        let is_late = sample.at - previous.at > 4.0 * TICK + self.search.base().unwrap_or(0.0);
+        let is_late = lateness > self.search.base().unwrap_or(0.0);
         if self.totals.hung != previous.hung || self.limit.hung != before.hung || is_late {
             self.window = self.totals;
         }
@@ -123,7 +126,7 @@ impl Controller {
             limit: settled.total(),
             in_force: self.limit.total(),
             reason: settled.reason(),
-            may_grow: matches!(self.search.phase(), Phase::Growing { fallback: None, .. }),
+            may_grow: self.search.is_open(),
         }
     }
 
@@ -236,7 +239,11 @@ impl Controller {
         let is_overdue =
             recent.count >= 8.0 && self.search.base().is_some_and(|it| recent.span >= 2.0 * it);
         let is_within = |error| recent.span >= MIN_SPAN && self.noise.error(recent.count) < error;
+        let is_slow = self.search.base().is_some_and(|base| recent.timed > SLOWDOWN * base);
         match self.search.phase() {
+            Phase::Growing { fallback: None, .. } if is_slow && recent.count >= 4.0 => {
+                is_within(0.35)
+            }
             Phase::Probing { .. } => {
                 has_round && recent.count >= 2.0 && recent.span >= self.search.period() / 8.0
             }

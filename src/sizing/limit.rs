@@ -65,6 +65,11 @@ impl Limit {
         }
     }
 
+    /// Takes back the part of a rise that went above `most`.
+    pub fn cap(&mut self, most: f64) {
+        self.set(self.value.min(most), self.reason);
+    }
+
     /// Counts this many tasks as hung, and allows `value` beside them.
     pub fn set_beside_hung(&mut self, hung: usize, value: f64) {
         let (before, reason) = (self.total(), self.reason);

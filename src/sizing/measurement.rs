@@ -128,7 +128,14 @@ impl Measurement {
 
     /// The extra tasks of `more` hardly slowed each other.
     pub fn is_as_quick_with(&self, more: &Self) -> bool {
-        self.contention_up_to(more) <= 0.25
+        // The times of finished tasks lag while tasks pile up or drain, so the count must bear them out.
+        let gain = (more.rate() / self.rate()).ln() / (more.tasks / self.tasks).ln().max(0.1);
+        self.contention_up_to(more) <= 0.25 && gain >= 0.25
+    }
+
+    /// Tasks finished per second.
+    pub fn rate(&self) -> f64 {
+        self.count / self.span
     }
 
     pub fn is_limited(&self) -> bool {

@@ -2,6 +2,7 @@
 //!
 //! Nothing here takes a lock or reads a clock.
 
+mod ceiling;
 mod controller;
 mod limit;
 mod measurement;

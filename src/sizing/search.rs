@@ -1,5 +1,6 @@
 //! Moves the limit in answer to measurements. `README.md` explains the method.
 
+use super::ceiling::{Ceiling, Verdict};
 use super::limit::Limit;
 use super::measurement::Measurement;
 use super::noise::Noise;
@@ -35,6 +36,9 @@ pub(super) enum Phase {
     Holding,
     /// The limit is lowered for a moment, to measure the base, and then goes back to `resume`.
     Probing { from: Measurement, resume: f64 },
+    /// The limit is back from the ceiling, where the pool finished no more than usual. If it now
+    /// finishes less, the work has changed and the ceiling was only met by chance.
+    Confirming { from: Measurement },
     /// The limit follows from the CPU time that tasks use.
     CoresFull,
 }
@@ -50,11 +54,18 @@ pub(super) struct Search {
     was_slow: bool,
     /// There has been a slowdown since the last probe, so the base may be that of other work.
     doubts_base: bool,
+    ceiling: Ceiling,
 }
 
 impl Search {
     pub fn new(base: Option<f64>) -> Self {
-        Self { phase: FIRST_STEP, base, was_slow: false, doubts_base: false }
+        Self {
+            phase: FIRST_STEP,
+            base,
+            was_slow: false,
+            doubts_base: false,
+            ceiling: Ceiling::default(),
+        }
     }
 
     pub fn phase(&self) -> Phase {
@@ -68,7 +79,12 @@ impl Search {
     /// Forgets that more threads were of no use.
     pub fn reopen(&mut self, limit: &mut Limit) {
         self.cancel_probe(limit);
-        self.phase = FIRST_STEP;
+        (self.phase, self.ceiling) = (FIRST_STEP, Ceiling::default());
+    }
+
+    /// More threads may be of use, as far as is known.
+    pub fn is_open(&self) -> bool {
+        matches!(self.phase, Phase::Growing { fallback: None, .. }) && self.ceiling.is_empty()
     }
 
     /// Probes start at multiples of this, so that pools which share a bottleneck mostly probe together.
@@ -114,13 +130,64 @@ impl Search {
 
     /// Takes the next measurement, which was made at the present limit.
     pub fn judge(&mut self, limit: &mut Limit, recent: Measurement, noise: &Noise) {
+        let (before, phase) = (limit.value(), self.phase);
+        if let Phase::Confirming { from } = phase {
+            if self.ceiling.is_missed_by(&recent, noise) {
+                *self = Self::new(Some(from.run_time));
+                limit.set(from.tasks, Throughput);
+                return self.correct(limit, from, from.run_time, noise);
+            }
+            self.phase = Phase::Steady;
+        }
+        self.advance(limit, recent, noise);
+        if recent.is_limited() && !matches!(phase, Phase::Probing { .. }) {
+            self.update_ceiling(limit, recent, phase, noise);
+            limit.cap(self.ceiling.value().unwrap_or(f64::INFINITY).max(before));
+        }
+    }
+
+    /// `recent` was measured in `phase`.
+    fn update_ceiling(
+        &mut self,
+        limit: &mut Limit,
+        recent: Measurement,
+        phase: Phase,
+        noise: &Noise,
+    ) {
+        let is_growing = |phase| matches!(phase, Phase::Growing { .. });
+        if matches!(self.phase, Phase::CoresFull) || recent.competes_for_cpu() {
+            // CPU times bound the limit, and more exactly.
+            self.ceiling = Ceiling::default();
+        } else if self.ceiling.is_reached_by(&recent) {
+            match self.ceiling.judge(&recent, noise) {
+                Verdict::NoGain(usual) if limit.value() > usual => {
+                    self.base = Some(recent.run_time * usual / recent.tasks / 1.3);
+                    self.phase = Phase::Confirming { from: recent };
+                    limit.set(usual, cause(&recent));
+                }
+                // It may have been luck, so the next step is a small one.
+                Verdict::Lifted if noise.error(recent.count) > 0.15 => {
+                    limit.cap(2.0 * recent.tasks);
+                }
+                _ => {}
+            }
+        } else if !is_growing(self.phase) {
+            self.ceiling.add(&recent);
+        } else if is_growing(phase) && self.ceiling.value().is_none() {
+            self.ceiling = Ceiling::default();
+        }
+    }
+
+    fn advance(&mut self, limit: &mut Limit, recent: Measurement, noise: &Noise) {
         let fill = recent.tasks_to_fill();
         if recent.are_cores_full() && recent.tasks >= 0.9 * fill {
             return self.fit_cores(limit, recent, fill);
         }
         let Some(base) = self.base else {
-            self.base = Some(recent.run_time);
-            return self.follow(limit, recent, recent.run_time, noise);
+            // While a burst adds tasks, the time of those in progress overstates the base.
+            let is_burst = limit.reason() == LimitReason::Burst;
+            let base = if is_burst { recent.run_time.min(recent.timed) } else { recent.run_time };
+            return self.follow(limit, recent, base, noise);
         };
         match self.phase {
             Phase::Growing { fallback: Some(fallback), .. }
@@ -221,7 +288,7 @@ impl Search {
         limit.set(limit.value() * change, cause(&from));
         if change < 0.85 && contention > 0.75 {
             // Even the probe's tasks may have waited for each other.
-            self.probe(limit, probe, 0.5);
+            self.probe(limit, probe, if change < 0.7 { 0.25 } else { 0.5 });
         }
     }
 
@@ -238,20 +305,20 @@ impl Search {
             base *= change.powf((recent.span / 30.0).min(1.0));
         }
         self.base = Some(base);
-        let is_slow = change > SLOWDOWN && recent.tasks > 2.0 * limit.bounds.initial as f64;
+        let is_slow = change > SLOWDOWN && recent.tasks > 2.0;
         if !std::mem::replace(&mut self.was_slow, is_slow) && is_slow {
             // One measurement may have caught a pause, or only the start of a change.
         } else if recent.is_limited() {
             self.correct(limit, recent, base, noise);
         } else if is_slow && recent.timed > SLOWDOWN * base {
             // While tasks pile up, those that finish show too short a time.
-            let run_time = recent.run_time.max(recent.tasks * recent.span / recent.count);
+            let run_time = recent.run_time.max(recent.tasks / recent.rate());
             self.phase = Phase::Shrinking {
                 from: Measurement { run_time, ..recent },
                 resume: limit.value(),
             };
             // All work is getting done, so the first cut is a mild one.
-            limit.set(PROBE * recent.tasks, Slowdown);
+            limit.set((PROBE * recent.tasks).max(2.0), Slowdown);
         }
     }
 

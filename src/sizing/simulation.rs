@@ -41,6 +41,12 @@ pub struct Work {
     pub hanging: f64,
     /// If above 0, a late task does not expire, but is reported to have run for this long.
     pub skipping: f64,
+    /// Past this many waiting tasks, the pool grows if it may, and otherwise refuses.
+    pub queue: usize,
+    /// The mean time until a thread that has slept gets a CPU, as on a machine with far too much work.
+    pub lag: f64,
+    /// The mean time for which the whole process stops, every ten seconds or so.
+    pub freeze: f64,
 }
 
 impl Work {
@@ -55,6 +61,9 @@ impl Work {
         neighbours: 0,
         hanging: 0.0,
         skipping: 0.0,
+        queue: usize::MAX,
+        lag: 0.0,
+        freeze: 0.0,
     };
 
     /// A task expires unless it starts in this time, and is late unless it ends in twice that.
@@ -96,8 +105,24 @@ struct Pool {
     sample: Sample,
     queue: VecDeque<f64>,
     computing: usize,
+    may_grow: bool,
+    has_overflowed: bool,
     next_tick: f64,
     outcome: Outcome,
+}
+
+impl Pool {
+    fn offer(&mut self, due: f64, work: &Work) {
+        if self.queue.len() >= work.queue {
+            self.has_overflowed = true;
+            let grown = self.sample.limit.max(self.sample.started.len()) + 1;
+            if !self.may_grow || grown > BOUNDS.max {
+                return;
+            }
+            self.sample.limit = grown;
+        }
+        self.queue.push_back(due);
+    }
 }
 
 /// What one pool did in one run.
@@ -146,6 +171,8 @@ impl Machine {
             sample: Sample { limit, cores: cores as f64, ..Sample::default() },
             queue: VecDeque::new(),
             computing: 0,
+            may_grow: false,
+            has_overflowed: false,
             next_tick: TICK * random.f64(),
             outcome: Outcome::default(),
         };
@@ -189,10 +216,11 @@ impl Machine {
                 self.move_on(task, &work);
             } else if self.now == arrival {
                 let pool = self.random.usize(..self.pools.len());
-                self.pools[pool].queue.push_back(arrival);
+                self.pools[pool].offer(arrival, &work);
                 arrival += self.draw(1.0 / rate, Spread::Exponential);
             } else {
-                self.tick();
+                self.tick(&work);
+                arrival = arrival.max(self.now);
             }
             (0..self.pools.len()).for_each(|pool| self.start_tasks(pool, &work));
         }
@@ -208,6 +236,20 @@ impl Machine {
             Spread::Exponential => -uniform.ln(),
             Spread::HeavyTail => uniform.powf(-1.0 / 1.5).min(200.0) / 2.86,
         }
+    }
+
+    fn with_lag(&mut self, sleep: f64, work: &Work) -> f64 {
+        let is_late = sleep > 0.0 && work.lag > 0.0;
+        sleep + if is_late { self.draw(work.lag, Spread::HeavyTail) } else { 0.0 }
+    }
+
+    /// Sleeps end meanwhile, but no thread runs.
+    fn freeze(&mut self, seconds: f64) {
+        let until = self.now + seconds;
+        let timed = self.timed.drain().map(|Reverse(Event(at, task))| Event(at.max(until), task));
+        self.timed = timed.map(Reverse).collect();
+        self.pools.iter_mut().for_each(|pool| pool.next_tick = pool.next_tick.max(until));
+        self.now = until;
     }
 
     fn advance(&mut self, to: f64, speed: f64) {
@@ -240,6 +282,7 @@ impl Machine {
             *computing += 1;
             let [compute, wait, hold] =
                 [work.compute, work.wait, work.hold].map(|mean| self.draw(mean, work.spread));
+            let [wait, hold] = [wait, hold].map(|time| self.with_lag(time, work));
             let task = Task { pool: index, due, started: self.now, wait, hold, is_holding: false };
             self.computing.push(Reverse(Event(self.cpu_clock + compute, task)));
         }
@@ -274,20 +317,27 @@ impl Machine {
         }
     }
 
-    fn tick(&mut self) {
+    fn tick(&mut self, work: &Work) {
+        let pause = self.with_lag(TICK, work);
         for pool in self.pools.iter_mut().filter(|pool| pool.next_tick <= self.now) {
-            pool.next_tick = self.now + TICK * (1.0 + 0.1 * self.random.f64());
+            pool.next_tick = self.now + pause * (1.0 + 0.1 * self.random.f64());
             (pool.sample.at, pool.sample.in_progress) = (self.now, pool.sample.started.len());
-            pool.sample.is_limited =
-                !pool.queue.is_empty() || pool.sample.in_progress > pool.sample.limit;
+            pool.sample.is_limited = std::mem::take(&mut pool.has_overflowed)
+                || !pool.queue.is_empty()
+                || pool.sample.in_progress > pool.sample.limit;
             if self.hides_cpu {
                 pool.sample.cpu = CpuTimes::default();
             }
             if let Some(controller) = &mut pool.controller {
-                pool.sample.limit = controller.step(&pool.sample).in_force;
+                let decision = controller.step(&pool.sample);
+                (pool.sample.limit, pool.may_grow) = (decision.in_force, decision.may_grow);
             }
             pool.sample.finished.clear();
             pool.outcome.limits.push(pool.sample.limit);
+        }
+        if work.freeze > 0.0 && self.random.f64() < TICK / 10.0 {
+            let seconds = self.draw(work.freeze, Spread::Exponential);
+            self.freeze(seconds);
         }
     }
 }

@@ -45,6 +45,11 @@ impl Stalls {
         self.hung_before
     }
 
+    /// Leaves this many seconds out of the wait for a task to finish.
+    pub fn excuse(&mut self, seconds: f64) {
+        self.progress.0 += seconds;
+    }
+
     /// `finished` is the mean run time of the tasks that finished since the last sample, if any did.
     /// `shrank_from` is the measurement for which the limit is being lowered, if it is.
     pub fn check(
@@ -72,9 +77,8 @@ impl Stalls {
         let is_computing = used > 0.25 * waited * sample.cores.min(sample.in_progress as f64);
         let doubling = 2f64.powi(self.in_a_row.min(32) as i32 + 1);
         let patience = MIN_PATIENCE.max(4.0 * self.usual_run_time.unwrap_or(0.0));
-        let is_overdue = |from: Measurement| {
-            from.count / from.span * waited >= 16.0 && waited >= 2.0 * from.timed
-        };
+        let is_overdue =
+            |from: Measurement| from.rate() * waited >= 16.0 && waited >= 2.0 * from.timed;
         if waited >= patience * if is_computing { doubling } else { 1.0 } {
             self.in_a_row += 1;
             let more = if is_computing { 1 } else { (sample.cores * doubling) as usize };

@@ -89,6 +89,30 @@ fn it_does_not_drift_in_ten_minutes_on_a_scarce_resource() {
     }
 }
 
+/// After a slow moment any limit seems an improvement, and a full queue asks for threads too.
+#[test]
+fn hiccups_pauses_and_a_short_queue_do_not_make_it_grow_on_a_lock() {
+    let lock = Work { rate: 50.0, hold: 0.04, ..IDLE };
+    for work in [lock, Work { is_unfair: true, ..lock }].into_iter().flat_map(|lock| {
+        [Work { lag: 0.002, ..lock }, Work { freeze: 0.5, ..lock }, Work { queue: 2, ..lock }]
+    }) {
+        let mut machine = auto(1);
+        machine.run(work, 10.0);
+        let outcome = machine.run(work, 600.0);
+        assert!(most(&outcome) <= 6, "{work:?}: {}", most(&outcome));
+        assert_share(&outcome, 1.0 / work.hold, 0.8, work);
+    }
+}
+
+#[test]
+fn new_work_with_the_throughput_of_the_old_bottleneck_still_gets_its_threads() {
+    // Four of these at once finish 500 a second, as the lock did.
+    let (work, mut machine) = (Work { rate: 3_000.0, wait: 0.008, ..IDLE }, auto(1));
+    machine.run(LOCK, 5.0);
+    machine.run(work, 1.5);
+    assert_share(&machine.run(work, 2.0), work.rate, 0.9, work);
+}
+
 /// A lock or a remote database looks like any other wait.
 #[test]
 fn it_uses_at_most_three_times_the_best_size_with_or_without_cpu_times() {

@@ -97,7 +97,7 @@ pub const READINGS: &[Reading] = &[
     ("Growth", "", "paused", exactly(1.0)),
     ("Growth", "", "queue-first", exactly(0.0)),
     ("Growth", "", "resting", exactly(2.0)),
-    ("Threads suggested and allowed", "allowed", "resting", 1.0..=256.0),
+    ("Threads suggested and allowed", "allowed", "one-lock", 1.0..=8.0),
     ("Current max_threads", "", "one-lock", exactly(512.0)),
     ("Thread starts", "started", "batch", about(2.0)),
     ("Thread starts", "state failed", "no-database", 0.5..=2.0),
