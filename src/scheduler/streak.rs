@@ -15,7 +15,7 @@ use crate::wait::pause;
 /// A worker judges its pace after this many tasks. A model has only a few.
 pub(super) const BATCH: usize = if cfg!(crewpool_model) { 2 } else { 32 };
 /// A task whose future the worker wakes counts as this many, since a second worker would only contend for its runtime.
-pub(super) const TASKS_PER_WAKE: usize = 4;
+pub(super) const TASKS_PER_WAKE: usize = 2;
 /// For a slower batch, a second worker gains more than it costs.
 const MAX_BATCH_NANOS: u64 = 10_000;
 /// Outlasts the context switch of a worker that wakes on the same core.
