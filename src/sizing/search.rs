@@ -166,9 +166,7 @@ impl Search {
                     limit.set(usual, cause(&recent));
                 }
                 // It may have been luck, so the next step is a small one.
-                Verdict::Lifted if noise.error(recent.count) > 0.15 => {
-                    limit.cap(2.0 * recent.tasks);
-                }
+                Verdict::Lifted => limit.cap(1.5 * recent.tasks),
                 _ => {}
             }
         } else if !is_growing(self.phase) {
