@@ -9,7 +9,8 @@ use futures_lite::stream;
 use pariter::{IteratorExt, ParallelMapBuilder};
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
-use crate::load::{compute, micros};
+use crate::computing::compute;
+use crate::load::micros;
 use crate::table::{Contestant, ROUNDS, contestant, heading, percentile, row, take_turns};
 
 const THREADS: usize = 2;

@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 use crewpool::{BlockingQueue, ThreadPoolExecutor};
 use tokio::sync::Semaphore;
 
+use crate::computing::compute;
 use crate::dispatch;
-use crate::load::{Tally, beside, compute};
+use crate::load::{Tally, beside};
 use crate::peers::{self, Pool};
 use crate::table::{Contestant, contestant, heading, race, summary};
 

@@ -6,8 +6,9 @@ use std::process::{Child, Command, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use crate::computing::compute;
 use crate::latency::round_trip_rows;
-use crate::load::{Tally, beside, compute};
+use crate::load::{Tally, beside};
 use crate::options::OPTIONS;
 use crate::peers::{self, Pool, each};
 use crate::table::{Contestant, ROUNDS, contestant, heading, medians, race, row, summary};

@@ -7,7 +7,8 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::load::{Tally, beside_many, compute, micros, process_cpu};
+use crate::computing::compute;
+use crate::load::{Tally, beside_many, micros, process_cpu};
 use crate::peers::{Pool, each};
 use crate::table::{heading, percentile, row, take_turns};
 

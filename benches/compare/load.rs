@@ -3,9 +3,9 @@
 use std::cell::Cell;
 use std::hint::black_box;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::Barrier;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
-use std::sync::{Barrier, LazyLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -122,23 +122,6 @@ impl Tally {
             })
         })
     }
-}
-
-fn churn(steps: u64) {
-    black_box((0..steps).fold(1_u64, |x, step| black_box(x.wrapping_mul(31) ^ step)));
-}
-
-/// A fixed amount of arithmetic, so that a preempted task is not taken for a working one.
-pub fn compute(nanos: u64) {
-    static STEPS_PER_MILLI: LazyLock<u64> = LazyLock::new(|| {
-        let timed = |_| {
-            let began = Instant::now();
-            churn(1_000_000);
-            began.elapsed().as_nanos() as u64
-        };
-        1_000_000_000_000 / (0..20).map(timed).min().unwrap()
-    });
-    churn(nanos * *STEPS_PER_MILLI / 1_000_000);
 }
 
 /// Runs `measure` while another thread calls `repeat` in a loop.

@@ -7,6 +7,8 @@
 mod batches;
 mod bounded;
 mod by_hand;
+#[path = "../support/computing.rs"]
+mod computing;
 mod cores;
 mod dispatch;
 mod keys;

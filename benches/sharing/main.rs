@@ -3,6 +3,8 @@
 //! `cargo bench -p crewpool-benches --bench sharing` runs every section; name some after `--` to run
 //! only those.
 
+#[path = "../support/computing.rs"]
+mod computing;
 mod pools;
 #[path = "../scale/sections.rs"]
 mod sections;

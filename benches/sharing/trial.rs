@@ -1,10 +1,10 @@
 //! Offers each tenant's tasks on a fixed schedule, whatever the pool does.
 
-use std::hint::black_box;
-use std::sync::{LazyLock, mpsc};
+use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use crate::computing::compute;
 use crate::pools::Pool;
 
 #[derive(Clone, Copy)]
@@ -13,21 +13,6 @@ pub enum Work {
     /// A count of steps, so a task that has to share its core takes longer.
     Computing,
 }
-
-fn compute(steps: u64) {
-    (0..steps).fold(1_u64, |state, step| black_box(state.rotate_left(5) ^ step).wrapping_mul(31));
-}
-
-static STEPS_A_SECOND: LazyLock<f64> = LazyLock::new(|| {
-    const STEPS: u64 = 2_000_000;
-    let mut times = [(); 51].map(|()| {
-        let began = Instant::now();
-        compute(STEPS);
-        began.elapsed()
-    });
-    times.sort();
-    STEPS as f64 / times[times.len() / 2].as_secs_f64()
-});
 
 #[derive(Clone, Copy)]
 pub struct Tenant {
@@ -66,7 +51,8 @@ fn schedule(tenants: &[Tenant], lasts: Duration) -> Vec<(Duration, usize)> {
 
 /// A task that is still queued when the load ends does no work, which flatters a pool that is behind.
 pub fn offer(pool: Pool, work: Work, tenants: &[Tenant], lasts: Duration) -> Vec<Outcome> {
-    let (arrivals, steps_a_second) = (schedule(tenants, lasts), *STEPS_A_SECOND);
+    compute(0);
+    let arrivals = schedule(tenants, lasts);
     let mut outcomes = Vec::from_iter(tenants.iter().map(|_| Outcome::default()));
     let ((report, reports), began) = (mpsc::channel(), Instant::now());
     let end = began + lasts;
@@ -79,7 +65,7 @@ pub fn offer(pool: Pool, work: Work, tenants: &[Tenant], lasts: Duration) -> Vec
             match work {
                 _ if started >= end => {}
                 Work::Waiting => thread::sleep(task),
-                Work::Computing => compute((steps_a_second * task.as_secs_f64()) as u64),
+                Work::Computing => compute(task.as_nanos() as u64),
             }
             report.send((index, due, started, Instant::now())).unwrap();
         });

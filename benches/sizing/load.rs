@@ -10,7 +10,7 @@ use crewpool::Stats;
 
 use crate::phases::{Phase, Rate};
 use crate::pools::Pool;
-use crate::work::{CAPACITY, Neighbour, Shared, Spread, Step};
+use crate::work::{Neighbour, Shared, Spread, Step, cores};
 
 /// How often the limit is noted.
 pub const LOOK_EVERY: Duration = Duration::from_millis(50);
@@ -51,7 +51,7 @@ fn per_second(phase: &Phase) -> f64 {
         Rate::PerSecond(rate) => rate,
         Rate::OfCores(load) => {
             let computing = phase.steps.iter().filter(|step| matches!(step, Step::Compute(_)));
-            load * *CAPACITY / computing.map(Step::millis).sum::<f64>()
+            load * 1e3 * cores() as f64 / computing.map(Step::millis).sum::<f64>()
         }
     }
 }

@@ -3,6 +3,8 @@
 //! `cargo bench -p crewpool-benches --bench sizing` runs the main phases. `-- --help` lists the options
 //! for other phases, or for a quicker run.
 
+#[path = "../support/computing.rs"]
+mod computing;
 mod load;
 mod phases;
 mod pools;
@@ -75,6 +77,7 @@ fn main() -> ExitCode {
     if options.neighbour {
         work::be_neighbour();
     }
+    computing::compute(0);
     work::allow_many_connections();
     let phases = Vec::from_iter(options.phases.iter().flat_map(|name| find_phases(name)));
     let measured = Duration::from_secs_f64(options.seconds);

@@ -1,19 +1,17 @@
 //! What a task does, and what it shares with the others of its phase.
 
-use std::hint::black_box;
 use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::{Arc, Mutex};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-/// About a millisecond. Computing is counted in steps, so a task that loses its core does no less.
-const STEPS_PER_MILLI: f64 = 500_000.0;
+use crate::computing::compute;
 
 /// Times are means, in milliseconds.
 pub enum Step {
@@ -61,26 +59,7 @@ impl Spread {
     }
 }
 
-fn compute(millis: f64) {
-    let step = |state: u64, _| {
-        let state = state ^ (state << 13);
-        let state = state ^ (state >> 7);
-        state ^ (state << 17)
-    };
-    black_box((0..(millis * STEPS_PER_MILLI) as u64).fold(black_box(1), step));
-}
-
-/// How many of `Compute`'s milliseconds all the cores get through in a second.
-pub static CAPACITY: LazyLock<f64> = LazyLock::new(|| {
-    let time = |_| {
-        let began = Instant::now();
-        compute(1.0);
-        began.elapsed()
-    };
-    cores() as f64 / (0..50).map(time).min().unwrap().as_secs_f64()
-});
-
-fn cores() -> usize {
+pub fn cores() -> usize {
     thread::available_parallelism().unwrap().get()
 }
 
@@ -107,7 +86,7 @@ impl Shared {
     pub fn take(&self, step: &Step, spread: Spread, random: &mut fastrand::Rng) {
         let millis = spread.draw(step.millis(), random);
         match *step {
-            Step::Compute(_) => compute(millis),
+            Step::Compute(_) => compute((millis * 1e6) as u64),
             Step::Wait(_) => sleep(millis),
             Step::Lock(_) => {
                 let _held = self.lock.lock().unwrap();
@@ -172,7 +151,7 @@ pub fn be_neighbour() -> ! {
     for _ in 0..cores().div_ceil(2) {
         thread::spawn(|| {
             loop {
-                compute(1_000.0);
+                compute(1_000_000_000);
             }
         });
     }
