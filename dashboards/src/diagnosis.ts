@@ -13,6 +13,7 @@ interface Verdict {
 
 const VERDICTS: Verdict[] = [
   { cause: 'spawn_failing', text: 'Cannot start threads: check OS limits', color: 'red' },
+  { cause: 'no_worker_state', text: 'Workers lack state: see the log', color: 'red' },
   { cause: 'stuck', text: 'Stuck: see what the tasks wait on', color: 'red' },
   { cause: 'contended', text: 'Contended: more threads will not help', color: 'orange' },
   { cause: 'cpu_bound', text: 'CPU-bound: add cores, not threads', color: 'orange' },

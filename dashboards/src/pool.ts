@@ -237,7 +237,8 @@ const time = [
     colors: [
       ['healthy', 'green'], ['paused', 'text'], ['too_few_threads', 'blue'], ['cpu_bound', 'red'], ['contended', 'orange'],
       ['long_tasks', 'purple'], ['stuck', 'dark-red'], ['hot_key', 'yellow'], ['group_limit', 'dark-yellow'],
-      ['bursts', 'dark-blue'], ['spawn_failing', 'dark-purple'], ['unknown', 'dark-orange'],
+      ['bursts', 'dark-blue'], ['spawn_failing', 'dark-purple'], ['no_worker_state', 'dark-green'],
+      ['unknown', 'dark-orange'],
     ],
     lines: [{ legend: '{{cause}}', expr: split('cause', s.get('executor_diagnosis')) }],
   }),

@@ -25,11 +25,6 @@ impl Case<'_> {
     pub fn bar(&self, cause: Cause, to_enter: f64, to_stay: f64) -> f64 {
         if self.current.cause == cause { to_stay } else { to_enter }
     }
-
-    /// The share of the time in which the pool's workers had tasks.
-    pub fn utilization(&self, facts: &Facts<'_>) -> f64 {
-        facts.busy_threads() / self.present.workers.clamp(1, self.present.limit.max(1)) as f64
-    }
 }
 
 pub(super) fn percent(share: f64) -> String {

@@ -52,6 +52,12 @@ impl<'a> Facts<'a> {
         self.mean(self.time.busy as f64)
     }
 
+    /// The share of the time in which the pool's workers had tasks.
+    pub fn utilization(&self) -> f64 {
+        let thread_time = self.periods.iter().map(|it| it.capacity as f64 * it.time.elapsed as f64);
+        self.time.busy as f64 / thread_time.sum::<f64>().max(1.0)
+    }
+
     /// The mean number of threads that did this.
     pub fn threads(&self, activity: Activity) -> f64 {
         self.busy_threads() * self.share(activity)

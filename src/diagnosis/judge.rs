@@ -23,6 +23,8 @@ pub(crate) struct Judge {
     for_key: Streak,
     levels: Levels,
     had_stuck_tasks: bool,
+    /// The pool's limit, `max_threads` and `auto_size` at the end of the last period.
+    last_size: Option<(usize, usize, bool)>,
     verdict: Diagnosis,
     /// Another cause than the verdict's, and how often in a row it has been found.
     challenger: Option<(Cause, usize)>,
@@ -37,6 +39,7 @@ impl Judge {
             for_key: Streak::default(),
             levels: Levels::default(),
             had_stuck_tasks: false,
+            last_size: None,
             verdict: Diagnosis::healthy(),
             challenger: None,
         }
@@ -48,7 +51,11 @@ impl Judge {
     }
 
     /// Adds a period, and gives the diagnosis as of its end.
-    pub fn judge(&mut self, period: Period, present: &Present, names: &TaskNames) -> Diagnosis {
+    pub fn judge(&mut self, mut period: Period, present: &Present, names: &TaskNames) -> Diagnosis {
+        let size = (present.limit, present.max_threads, present.auto_size);
+        let (limit, max_threads, auto_size) = self.last_size.replace(size).unwrap_or(size);
+        // Work that was lost under a lower limit must not be judged by a higher one.
+        period.capacity = present.workers.clamp(1, present.limit.min(limit).max(1));
         self.for_thread.note(period.ready, period.time.completed);
         self.for_key.note(period.behind_key, period.time.completed);
         if self.window.len() == WINDOW {
@@ -92,7 +99,10 @@ impl Judge {
 
         // The long run times and the queue that stuck tasks leave behind are no new cause.
         let had_stuck_tasks = std::mem::replace(&mut self.had_stuck_tasks, present.stuck > 0);
-        if diagnosis.cause == Cause::Stuck && had_stuck_tasks && present.stuck == 0 {
+        let is_unstuck = diagnosis.cause == Cause::Stuck && had_stuck_tasks && present.stuck == 0;
+        // Nor is the queue from before the pool was allowed more threads.
+        let is_enlarged = present.max_threads > max_threads || (present.auto_size && !auto_size);
+        if is_unstuck || is_enlarged {
             self.window.clear();
             (self.for_thread, self.for_key) = Default::default();
         }

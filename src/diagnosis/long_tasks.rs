@@ -49,7 +49,7 @@ pub(super) fn long_tasks(case: &Case<'_>) -> Option<Diagnosis> {
     // stays busy, a lull does not end the verdict, since the next long tasks would bring it back.
     let is_often = case.queued.is_some()
         || FOR_THREAD.occupancy(case.window.periods) >= case.bar(Cause::LongTasks, 0.3, 0.03)
-        || (is_current && case.utilization(&case.window) >= 0.5);
+        || (is_current && case.window.utilization() >= 0.5);
     let periods = match is_current {
         true => case.window.periods,
         // The first period may have tasks from before all became slower.

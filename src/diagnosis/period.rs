@@ -96,6 +96,7 @@ pub(crate) struct Present {
     /// `auto_size` has not found that more threads are of no use.
     pub may_grow: bool,
     pub workers: usize,
+    pub without_state: usize,
     pub active: usize,
     /// How long the running tasks have run.
     pub ages: Histogram,
@@ -113,6 +114,8 @@ pub(crate) struct Period {
     pub counts: Counts,
     /// The system's totals at its start and at its end.
     pub cpus: [CpuCounters; 2],
+    /// How many tasks the pool could run at once.
+    pub(super) capacity: usize,
     pub(super) ready: QueueLength,
     pub(super) behind_key: QueueLength,
     pub(super) sites: BTreeMap<Site, Sightings>,

@@ -11,6 +11,7 @@ use crate::stats::Activity::{self, Computing, WaitingForCpu, WaitingOnLock};
 use crate::stats::{Cause, Culprit, Diagnosis, Roughly, RunningTask};
 
 const RULES: &[fn(&Case<'_>) -> Option<Diagnosis>] = &[
+    no_worker_state,
     spawn_failing,
     contended,
     mostly_stuck,
@@ -36,6 +37,15 @@ fn culprit(task: &RunningTask) -> Culprit {
 
 fn is_doing(task: &RunningTask, kind: Activity) -> bool {
     task.activity.as_ref().is_some_and(|activity| activity.kind == kind)
+}
+
+fn no_worker_state(case: &Case<'_>) -> Option<Diagnosis> {
+    let Present { workers, without_state, .. } = *case.present;
+    (without_state > 0).then(|| {
+        let evidence = format!("{without_state} of {workers} workers cannot make their state");
+        Diagnosis::new(Cause::NoWorkerState, evidence)
+            .advise("see the logged error, and check what the workers connect to")
+    })
 }
 
 fn spawn_failing(case: &Case<'_>) -> Option<Diagnosis> {
@@ -191,7 +201,7 @@ fn cpu_bound(case: &Case<'_>) -> Option<Diagnosis> {
 
 /// The pool overflows, and yet its workers are often idle.
 fn is_bursty(case: &Case<'_>, facts: &Facts<'_>) -> bool {
-    case.utilization(facts) < case.bar(Cause::Bursts, 0.6, 0.75)
+    facts.utilization() < case.bar(Cause::Bursts, 0.6, 0.75)
 }
 
 fn bursts(case: &Case<'_>) -> Option<Diagnosis> {
@@ -199,7 +209,7 @@ fn bursts(case: &Case<'_>) -> Option<Diagnosis> {
     let evidence = format!(
         "{} in bursts, though the threads are busy only {} of the time",
         symptom(facts),
-        percent(case.utilization(facts))
+        percent(facts.utilization())
     );
     let advice = match facts.counts.expired > facts.counts.found_full {
         true => "spread the submissions out, or allow later deadlines",

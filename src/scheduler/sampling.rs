@@ -118,6 +118,7 @@ pub(crate) fn present(scheduler: &Scheduler) -> Present {
         may_grow: state.size.current().may_grow,
         max_threads: state.config.max_threads,
         workers: state.slots.counts().workers,
+        without_state: state.stateless.failing(),
         active: state.slots.counts().active,
         ages,
         stuck: stuck.len(),

@@ -31,6 +31,8 @@ pub enum Cause {
     Bursts,
     /// The system refuses new threads.
     SpawnFailing,
+    /// Workers cannot make their state.
+    NoWorkerState,
     /// The pool is paused.
     Paused,
     /// Tasks queue, and the system does not tell what the workers are doing.
@@ -50,6 +52,7 @@ impl Cause {
         Self::GroupLimit,
         Self::Bursts,
         Self::SpawnFailing,
+        Self::NoWorkerState,
         Self::Paused,
         Self::Unknown,
     ];
@@ -67,6 +70,7 @@ impl Cause {
             Self::GroupLimit => "group_limit",
             Self::Bursts => "bursts",
             Self::SpawnFailing => "spawn_failing",
+            Self::NoWorkerState => "no_worker_state",
             Self::Paused => "paused",
             Self::Unknown => "unknown",
         }

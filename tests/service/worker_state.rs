@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
+use crewpool::diagnosis::Cause;
 use crewpool::{
     ExecutorBuilder, JoinErrorKind, Priority, RejectionPolicy, StatefulPool, TaskHandle,
 };
@@ -159,6 +160,9 @@ fn a_lasting_failure_ends_every_wait_backs_off_and_is_recovered_from() {
         "{stats:?}"
     );
     assert_balanced(&db);
+
+    eventually("the diagnosis says so", || db.diagnosis().cause == Cause::NoWorkerState);
+    assert_eq!(db.diagnosis().evidence, "2 of 2 workers cannot make their state");
 
     server.limit.store(2, Relaxed);
     eventually("both have a state", || db.stats().threads_without_state == 0);

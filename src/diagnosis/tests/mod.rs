@@ -58,6 +58,18 @@ fn an_overloaded_pool_of_sleepers_is_told_a_size_that_keeps_up() {
 }
 
 #[test]
+fn a_pool_that_is_given_enough_threads_goes_straight_to_healthy() {
+    for (seed, sizing) in [None, Some((512, true))].into_iter().cycle().take(6).enumerate() {
+        let mut pool = Pool::new(seed as u64);
+        let small = Load { capacity: 10, sizing, ..Load::sleeping(4, 0.05, 2.0) };
+        settles(&mut pool, small, Healthy, TooFewThreads);
+        let changes = changes(TooFewThreads, &pool.run(Load { threads: 30, ..small }, 20));
+        let within = if sizing.is_some() { 12 } else { 4 };
+        assert!(matches!(*changes, [(Healthy, second)] if second <= within), "{changes:?}");
+    }
+}
+
+#[test]
 fn a_short_queue_that_callers_keep_up_is_too_few_threads() {
     let load = |threads, mean| Load {
         arrivals: Callers(2 * threads),
