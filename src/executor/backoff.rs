@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 use retry_policies::policies::ExponentialBackoff;
 use retry_policies::{Jitter, RetryDecision, RetryPolicy};
 
+const MIN_FIRST_PAUSE: Duration = Duration::from_millis(1);
 /// `retry_policies` adds each pause to the system's time, which a far longer one would overflow.
 const MAX_PAUSE: Duration = Duration::from_secs(366 * 24 * 60 * 60);
 
@@ -35,10 +36,12 @@ impl Backoff {
             .between(Duration::from_millis(100), Duration::from_secs(30))
     }
 
-    /// Sets the bound of the first pause, and of every pause. `max` wins if it is the shorter, and is at most a year.
+    /// Sets the bound of the first pause, and of every pause. `first` is at least 1 ms, so that it can
+    /// double. `max` wins if it is the shorter, and is at most a year.
     pub fn between(mut self, first: Duration, max: Duration) -> Self {
         self.policy.max_retry_interval = max.min(MAX_PAUSE);
-        self.policy.min_retry_interval = first.min(self.policy.max_retry_interval);
+        self.policy.min_retry_interval =
+            first.max(MIN_FIRST_PAUSE).min(self.policy.max_retry_interval);
         self
     }
 }

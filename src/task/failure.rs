@@ -141,7 +141,8 @@ impl<T, E: fmt::Display> ErrorMode<Result<T, E>> for ReportErrors {
     message = "nobody would see the `{T}` that this task returns",
     label = "this task returns a value",
     note = "to have an `Err` counted and reported, write `pool.task().report_errors().execute(..)`",
-    note = "to receive the value, use `submit` or `run`"
+    note = "to receive the value, use `submit` or `run`",
+    note = "if it is an `async` block, spawn it on a runtime: a pool runs closures, not futures"
 )]
 pub trait Unclaimed<T>: ErrorMode<T> {}
 

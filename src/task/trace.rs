@@ -3,8 +3,8 @@
 use std::cell::{Cell, RefCell};
 use std::num::NonZeroU128;
 use std::panic::Location;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Weak};
 
 use tracing::field::Empty;
@@ -118,6 +118,8 @@ struct Trace {
     /// `Span` would make the context too large for the allocator's quick path.
     parent: Option<Id>,
     chained_tasks: u8,
+    /// A log adds a field to its text each time that it is recorded, so a retry records none.
+    has_run: AtomicBool,
     otel: Carried,
 }
 
@@ -345,7 +347,11 @@ impl Trace {
             false => (CHAINED_TASKS.get() + 1, None),
         };
         let parent = parent.map(|id| dispatch.clone_span(&id));
-        (Some(Self { dispatch, is_global, span, parent, chained_tasks, otel }), predecessor)
+        let has_run = AtomicBool::new(false);
+        (
+            Some(Self { dispatch, is_global, span, parent, chained_tasks, otel, has_run }),
+            predecessor,
+        )
     }
 
     /// Makes the task's subscriber this thread's, unless it is already.
@@ -362,9 +368,11 @@ impl Trace {
             return task();
         }
         let seconds = |nanos| nanos as f64 / 1e9;
-        self.span.record("queue_wait_seconds", seconds(waited));
-        if let Some(start_by) = start_by {
-            self.span.record("start_deadline_seconds", seconds(start_by));
+        if !self.has_run.swap(true, Relaxed) {
+            self.span.record("queue_wait_seconds", seconds(waited));
+            if let Some(start_by) = start_by {
+                self.span.record("start_deadline_seconds", seconds(start_by));
+            }
         }
         let entered = contain(|| self.span.enter());
         if entered.is_none() {

@@ -287,6 +287,8 @@ fn backoff_grows_is_capped_and_is_jittered() {
         assert!((MINUTE / 2..MINUTE).contains(&least), "{least:?}");
         assert!((bound * 3 / 4..bound * 5 / 4).contains(&most) && most <= 5 * MINUTE, "{most:?}");
     }
+    let from_zero = crewpool::Backoff::retries(70).between(NOW, HOUR);
+    assert!(from_zero.max().unwrap() > MINUTE);
     for (first, max) in [(Duration::MAX, Duration::MAX), (HOUR, NOW), (NOW, HOUR)] {
         assert_eq!(
             crewpool::Backoff::retries(70).between(first, max).filter(|it| *it <= max).count(),

@@ -9,7 +9,7 @@ use crate::own_process::own_process;
 use crate::support::*;
 use crate::{MINUTE, driven, run_for};
 
-/// Logs each span's opening, with its ancestors, each outcome, and each closing.
+/// Logs each span's opening, with its ancestors, each wait and outcome, and each closing.
 struct Spans(Log<String>);
 
 impl Layer<Registry> for Spans {
@@ -22,6 +22,8 @@ impl Layer<Registry> for Spans {
         values.record(&mut |field: &tracing::field::Field, value: &dyn std::fmt::Debug| {
             if field.name() == "outcome" {
                 self.0.push(format!("{value:?}").replace('"', ""));
+            } else if field.name() == "queue_wait_seconds" {
+                self.0.push("waited".into());
             }
         });
     }
@@ -41,7 +43,7 @@ fn each_run_has_a_new_root_span_and_the_schedule_keeps_none_open() {
         });
         assert_eq!(log.entries(), ["request", "end of request"]);
         run_for(&driver, 2);
-        let run = ["task", "task/query", "end of query", "completed", "end of task"];
+        let run = ["task", "waited", "task/query", "end of query", "completed", "end of task"];
         assert_eq!(log.entries()[2..], [run, run].concat());
     });
 }
@@ -59,7 +61,7 @@ fn attempts_share_a_span_that_has_the_last_outcome() {
         let query = ["task/query", "end of query"];
         assert_eq!(
             log.entries(),
-            [&["task"][..], &query, &query, &["completed", "end of task"]].concat()
+            [&["task", "waited"][..], &query, &query, &["completed", "end of task"]].concat()
         );
     });
 }
