@@ -33,6 +33,8 @@ pub(super) struct Group {
     pub mean_nanos: Option<u64>,
     /// When it was last submitted to, or last finished a task.
     pub last_active: u64,
+    /// A submitter waits for its backlog to shrink.
+    pub is_watched: bool,
     /// Its thread time, with older time counting less, and when that was worked out.
     recent: (f64, u64),
 }
@@ -50,6 +52,7 @@ impl Group {
             arrival: 0,
             mean_nanos: None,
             last_active: now,
+            is_watched: false,
             recent: (0.0, now),
         }
     }

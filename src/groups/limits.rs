@@ -38,6 +38,11 @@ impl GroupLoad {
     /// The last free space is kept for a group that has nothing queued, so that no task need be
     /// dropped to let one in.
     pub fn may_queue(self, free_space: usize) -> bool {
-        free_space > 0 && (self.backlog == 0 || self.backlog / QUEUED_PER_FREE < free_space - 1)
+        free_space >= self.space_needed()
+    }
+
+    /// The least free space with which it may queue another task.
+    pub fn space_needed(self) -> usize {
+        if self.backlog == 0 { 1 } else { self.backlog / QUEUED_PER_FREE + 2 }
     }
 }

@@ -66,6 +66,8 @@ pub(crate) struct Groups {
     /// Stands in for the mean of a group that has finished nothing yet.
     mean_nanos: u64,
     last_arrival: u64,
+    /// Watched groups whose backlog has shrunk.
+    shrunk: Vec<GroupId>,
 }
 
 impl Groups {
@@ -87,6 +89,7 @@ impl Groups {
             clock: 0,
             mean_nanos: 1_000,
             last_arrival: 0,
+            shrunk: Vec::new(),
         };
         if running > 0 {
             groups.change(UNGROUPED, |group| group.running = running);
@@ -160,6 +163,18 @@ impl Groups {
         self.change(index, |group| {
             group.ready.remove_at(priority, id).or_else(|| group.held.remove_at(priority, id));
         });
+        let group = &mut self.all[index as usize];
+        self.shrunk.extend(std::mem::take(&mut group.is_watched).then_some(group.id));
+    }
+
+    /// Has `take_shrunk` report the group once it has less queued. Returns the free space that it needs until then.
+    pub fn watch(&mut self, id: GroupId) -> usize {
+        let index = self.find(id).inspect(|&index| self.all[index as usize].is_watched = true);
+        self.load(index).space_needed()
+    }
+
+    pub fn take_shrunk(&mut self) -> Vec<GroupId> {
+        std::mem::take(&mut self.shrunk)
     }
 
     /// The task that should start next: in this group whatever its cap, or else in the group that has

@@ -5,11 +5,11 @@ use super::delays;
 use super::effects::NewThread;
 use super::inbox::PushRules;
 use super::lending;
-use super::locked::Locked;
+use super::locked::{Locked, State};
 use super::sharing;
 use super::slots::Role;
 use super::timers::{Duty, Timer, Wake};
-use crate::groups::GroupId;
+use crate::groups::{GroupId, Groups};
 use crate::stats::{AppliedPolicy, PoolState, RejectReason};
 use crate::task::JoinErrorKind;
 
@@ -80,20 +80,31 @@ fn expire(pool: &mut Locked<'_>, timer: Timer) {
     }
 }
 
-fn admit_submitters(pool: &mut Locked<'_>) {
-    let state = &mut *pool.state;
-    // With no queue, the room may be a thread that is yet to be started.
-    if state.queued() < state.config.queue_limit()
-        || state.idle_workers() + state.free_threads() > 0
-    {
+/// Puts back in line the groups that could get in with no more free space than they last saw.
+fn retry_groups(state: &mut State) {
+    for group in state.backlog.groups_mut().map(Groups::take_shrunk).unwrap_or_default() {
+        state.submitters.retry_group(group);
+    }
+    // The room may be a thread, even one that is yet to be started.
+    let counts = state.slots.counts();
+    let can_grow = !state.is_paused() && counts.workers.max(counts.in_progress) < state.limit();
+    // What permits leave for a group depends on more than the free space.
+    let has_space_and_permits =
+        state.permits.total > 0 && state.queued() < state.config.queue_limit();
+    if can_grow || state.free_threads() > 0 || has_space_and_permits {
         state.submitters.retry_groups();
     }
+}
+
+fn admit_submitters(pool: &mut Locked<'_>) {
+    retry_groups(&mut pool.state);
     loop {
         let state = &mut *pool.state;
         let (queued, capacity) = (state.queued(), state.config.queue_limit());
         let has_space =
             queued < capacity && !state.is_cleanup_behind() && !state.is_fully_reserved();
-        let Some((ticket, job)) = state.submitters.next_to_try(has_space) else { return };
+        let free_space = if has_space { capacity - queued } else { 0 };
+        let Some((ticket, job)) = state.submitters.next_to_try(free_space) else { return };
         let (key, group) = (job.key, GroupId::of(job, state.config.fair_sharing));
         // A thread is spawned after its task is accepted, so failed spawns must not swell the queue.
         match state.find_room(job, state.is_spawn_failing && queued > capacity) {
@@ -108,7 +119,10 @@ fn admit_submitters(pool: &mut Locked<'_>) {
                 pool.effects.wakeups.add(submitter.reply.fill(Err(refusal)));
             }
             Room::None(RejectReason::GroupLimit) => {
-                state.submitters.step_aside_for_group(ticket, group)
+                let needed = state.backlog.groups_mut().map_or(1, |groups| groups.watch(group));
+                // Permits can keep it out of space that would be enough.
+                let needed = needed.max(free_space.saturating_add(1));
+                state.submitters.step_aside_for_group(ticket, group, needed)
             }
             // A task behind its key needs space in the queue, where the next may need only an idle worker.
             Room::None(reason)

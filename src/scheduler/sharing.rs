@@ -35,6 +35,7 @@ pub(super) fn refresh(state: &mut State, now: u64) {
     groups.forget_idle(now);
     if groups.is_unused() && !is_required {
         state.backlog.end_sharing();
+        state.submitters.retry_groups();
         state.slots.iter_mut().for_each(|slot| slot.charge = None);
     }
     set_max_running(state);

@@ -65,6 +65,14 @@ pub(super) struct Submitter {
     full_group: Option<GroupId>,
 }
 
+/// The submitters that have stepped aside because their group has its share of the queue.
+#[derive(Default)]
+struct GroupLine {
+    tickets: BTreeSet<Ticket>,
+    /// Its entry in `by_space_needed`.
+    needs: Option<(usize, Ticket)>,
+}
+
 /// Only the first submitter of each key is tried. One whose key is in use steps aside until the key
 /// moves on or space comes free, so that it holds up nobody and is not tried at every completion.
 #[derive(Default)]
@@ -75,8 +83,9 @@ pub(super) struct Submitters {
     in_line: BTreeSet<Ticket>,
     /// Those that have stepped aside, and would also get in if space came free in the queue.
     awaiting_space: BTreeSet<Ticket>,
-    /// Those that have stepped aside because their group has its share of the queue.
-    by_group: FxHashMap<GroupId, BTreeSet<Ticket>>,
+    by_group: FxHashMap<GroupId, GroupLine>,
+    /// The first of each group, by the free space that it needs. So a completion does not try every group.
+    by_space_needed: BTreeSet<(usize, Ticket)>,
     due: BTreeMap<TaskId, Ticket>,
     last_ticket: Ticket,
 }
@@ -171,10 +180,12 @@ impl Submitters {
         Some(submitter)
     }
 
-    /// The longest waiting of those that might get in.
-    pub fn next_to_try(&self, has_space: bool) -> Option<(Ticket, &Job)> {
-        let for_space = self.awaiting_space.first().filter(|_| has_space);
-        let &ticket = self.in_line.first().into_iter().chain(for_space).min()?;
+    /// The longest waiting of those that might get in. Of the groups, the one that needs least space counts.
+    pub fn next_to_try(&self, free_space: usize) -> Option<(Ticket, &Job)> {
+        let for_space = self.awaiting_space.first().filter(|_| free_space > 0);
+        let for_share = self.by_space_needed.first().filter(|(needed, _)| *needed <= free_space);
+        let aside = for_space.into_iter().chain(for_share.map(|(_, ticket)| ticket));
+        let &ticket = self.in_line.first().into_iter().chain(aside).min()?;
         Some((ticket, self.job(ticket)?))
     }
 
@@ -187,12 +198,19 @@ impl Submitters {
         };
     }
 
-    /// Lets other groups go by until `retry_groups`.
-    pub fn step_aside_for_group(&mut self, ticket: Ticket, group: GroupId) {
+    /// Lets other groups go by until this much of the queue is free, or the group is retried.
+    pub fn step_aside_for_group(&mut self, ticket: Ticket, group: GroupId, space_needed: usize) {
         if self.all.get(&ticket).is_some_and(|submitter| submitter.full_group != Some(group)) {
             self.leave_group(ticket);
             self.all.entry(ticket).and_modify(|submitter| submitter.full_group = Some(group));
-            self.by_group.entry(group).or_default().insert(ticket);
+            self.by_group.entry(group).or_default().tickets.insert(ticket);
+        }
+        if let Some(line) = self.by_group.get_mut(&group)
+            && let Some(&first) = line.tickets.first()
+        {
+            let old = line.needs.replace((space_needed, first));
+            old.inspect(|old| _ = self.by_space_needed.remove(old));
+            self.by_space_needed.insert((space_needed, first));
         }
         self.in_line.remove(&ticket);
         self.awaiting_space.remove(&ticket);
@@ -200,15 +218,20 @@ impl Submitters {
 
     /// Puts the first of each group back in line. Each that gets in brings the next.
     pub fn retry_groups(&mut self) {
-        self.in_line.extend(self.by_group.values().filter_map(BTreeSet::first));
+        self.in_line.extend(self.by_group.values().filter_map(|line| line.tickets.first()));
+    }
+
+    pub fn retry_group(&mut self, group: GroupId) {
+        self.in_line.extend(self.by_group.get(&group).and_then(|line| line.tickets.first()));
     }
 
     fn leave_group(&mut self, ticket: Ticket) {
         if let Some(group) = self.all.get_mut(&ticket).and_then(|it| it.full_group.take())
             && let Some(line) = self.by_group.get_mut(&group)
         {
-            line.remove(&ticket);
-            match line.first() {
+            line.tickets.remove(&ticket);
+            line.needs.take().inspect(|old| _ = self.by_space_needed.remove(old));
+            match line.tickets.first() {
                 Some(&next) => _ = self.in_line.insert(next),
                 None => _ = self.by_group.remove(&group),
             }

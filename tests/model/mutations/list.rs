@@ -100,7 +100,7 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         fault: "workers are not told of a pause",
         file: "scheduler/invariants.rs",
-        from: "state.is_paused()",
+        from: "needs_slow_path = [[state.is_paused()]]",
         to: "false",
         caught_by: "no_queued_task_starts_once_pause_has_returned",
     },
@@ -136,8 +136,8 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         fault: "a group may fill the queue",
         file: "groups/limits.rs",
-        from: "self.backlog / QUEUED_PER_FREE < free_space - 1",
-        to: "true",
+        from: "self.backlog / QUEUED_PER_FREE + 2",
+        to: "1",
         caught_by: "a_flood_leaves_a_thread_and_a_space_for_another_group",
     },
     Mutation {
