@@ -13,10 +13,10 @@ const ROUNDS: usize = 5;
 /// The most that the cost of one item may grow: room for cache misses and for buffers that double.
 /// A cost in proportion to the size would grow by 10.
 const MOST_GROWTH: f64 = 2.0;
-const HOUR: Duration = Duration::from_secs(3600);
+pub const HOUR: Duration = Duration::from_secs(3600);
 
 /// Does the work at a size, and returns the heap's size at its fullest.
-type Work<'a> = &'a dyn Fn(usize) -> isize;
+pub type Work<'a> = &'a dyn Fn(usize) -> isize;
 
 fn cpu_nanos() -> f64 {
     let time = clock_gettime(ClockId::ProcessCPUTime);
@@ -37,7 +37,7 @@ fn cost(size: usize, work: Work<'_>) -> [f64; 2] {
     })
 }
 
-fn table(item: &str, size: usize, rows: &[(&str, Work<'_>)]) -> bool {
+pub fn table(item: &str, size: usize, rows: &[(&str, Work<'_>)]) -> bool {
     println!("\n### From {size} to {} {item}s\n", 10 * size);
     println!(
         "| Work | CPU ns a {item} | Growth | Heap bytes a {item} | Growth |\n|---|--:|--:|--:|--:|"
@@ -56,7 +56,7 @@ fn table(item: &str, size: usize, rows: &[(&str, Work<'_>)]) -> bool {
 }
 
 /// Has `fill` queue tasks on a paused pool, then drains it and checks how many ran.
-fn drained(capacity: usize, expected: usize, fill: impl FnOnce(&ThreadPoolExecutor)) -> isize {
+pub fn drained(capacity: usize, expected: usize, fill: impl FnOnce(&ThreadPoolExecutor)) -> isize {
     let builder = ThreadPoolExecutor::builder("backlog").max_threads(1).queue_capacity(capacity);
     let builder = builder.max_queued_per_key(capacity);
     let pool = builder.rejection_policy(RejectionPolicy::DiscardOldest).build().unwrap();
@@ -123,20 +123,6 @@ pub fn backlog() -> bool {
             ("Futures waiting for a slot", &|n| waiting_futures(n, n, 16)),
             ("Futures waiting for their keys", &|n| waiting_futures(n, n / 100, n)),
         ],
-    )
-}
-
-pub fn groups() -> bool {
-    let work = |groups: usize, tasks_each: usize| {
-        drained(2 * groups * tasks_each, groups * tasks_each, |pool| {
-            let submit = |task| pool.task().group(task % groups).execute(|| ()).unwrap();
-            (0..groups * tasks_each).for_each(submit);
-        })
-    };
-    table(
-        "group",
-        10_000,
-        &[("A task each", &|n| work(n, 1)), ("Four tasks each", &|n| work(n, 4))],
     )
 }
 

@@ -3,6 +3,7 @@
 //! `cargo bench -p crewpool-benches --bench scale` runs every section; name some after `--` to run
 //! only those.
 
+mod features;
 mod footprint;
 mod growth;
 #[path = "../../tests/support/heap.rs"]
@@ -20,7 +21,13 @@ fn main() -> std::process::ExitCode {
         ("batch", &leaks::batch),
         ("rebuilds", &|| leaks::rebuilds(&endpoint)),
         ("idle-groups", &leaks::idle_groups),
-        ("groups", &growth::groups),
+        ("groups", &features::groups),
+        ("permits", &features::permits),
+        ("state", &features::worker_state),
+        ("delays", &features::delays),
+        ("periodic", &features::periodic),
+        ("retries", &features::retries),
+        ("map", &features::map),
         ("backlog", &growth::backlog),
         ("threads", &growth::threads),
         ("pools", &|| growth::pools(&endpoint)),
