@@ -308,3 +308,22 @@ fn a_task_can_wait_for_room_behind_a_key_that_its_own_groups_cap_holds_back() {
         assert_eq!(parent.unwrap().join().unwrap(), [true; 3]);
     }
 }
+
+#[test]
+fn a_waiting_group_gets_in_as_soon_as_its_share_allows_whoever_frees_the_space() {
+    let _guard = fail_if_hung();
+    let pool = sized(1, 1, 10).build().unwrap();
+    pool.pause();
+    let queue = |group| pool.task().group(group).try_submit(|| ()).unwrap();
+    let (of_large, of_small) = (["large"; 8].map(queue), queue("small"));
+    let [_large, small] =
+        ["large", "small"].map(|group| waiting(pool.task().group(group).submit_async(|| ())));
+
+    // With two spaces free the small group may queue, and the large one now needs three.
+    assert!(of_large[0].cancel());
+    assert_eq!(pool.stats().blocked_submitters, 1);
+    assert!(of_small.cancel());
+    assert_eq!(pool.stats().blocked_submitters, 1);
+    assert!(futures_lite::future::block_on(small).unwrap().cancel());
+    assert_eq!((pool.stats().blocked_submitters, pool.stats().queued), (0, 8));
+}
