@@ -124,9 +124,10 @@ export class Signals {
     return `${this.get('executor_pool_limit_threads')} < ${this.get('executor_pool_max_threads')}`;
   }
 
-  /** Absent for an unbounded or zero-length queue, which cannot be a share full. */
+  /** Permits count too. Absent for an unbounded or zero-length queue, which cannot be a share full. */
   get queueFill(): string {
-    return `${this.get('executor_queued_tasks')} / (${this.size('executor_queue_capacity_tasks')} > 0 < +Inf)`;
+    const taken = `${this.get('executor_queue_capacity_tasks')} - ${this.get('executor_queue_remaining_tasks')}`;
+    return `(${taken}) / (${this.size('executor_queue_capacity_tasks')} > 0 < +Inf)`;
   }
 
   /** Weighted by threads. Spare threads, or a limit that was just lowered, can take it past 1. */

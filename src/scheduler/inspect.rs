@@ -235,6 +235,10 @@ fn stats(pool: &Locked<'_>, timings: Timings) -> Stats {
         active_groups: backlog.groups().map_or(0, Groups::with_work),
         active_keys: backlog.keys().len(),
         permits: state.permits.total,
+        queue_remaining: config.queue_capacity.limit().map(|limit| {
+            let permits_in_queue = state.permits.total.saturating_sub(state.free_threads());
+            limit.saturating_sub(state.queued() + permits_in_queue)
+        }),
         blocked_submitters: state.submitters.len() - state.submitters.due(),
         delayed: state.delayed(),
         overdue: state.submitters.due(),

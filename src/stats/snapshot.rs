@@ -93,6 +93,8 @@ pub struct Stats {
     pub active_groups: usize,
     /// Places that permits hold for tasks that are yet to be submitted.
     pub permits: usize,
+    /// The places in the queue that neither a task nor a permit holds. `None` if it is unbounded.
+    pub queue_remaining: Option<usize>,
     /// Threads and futures waiting for room.
     pub blocked_submitters: usize,
     /// Tasks that wait for their time to come. They are not yet counted as accepted.

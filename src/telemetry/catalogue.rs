@@ -90,9 +90,9 @@ pub(crate) static METRICS: &[Metric] = &[
     },
     Metric {
         name: "executor_queue_remaining_tasks",
-        help: "Free queue slots; infinite for an unbounded queue.",
+        help: "Queue slots that no task or permit holds; infinite for an unbounded queue.",
         source: Source::Gauge(Merge::Size, |s, emit| {
-            emit(&[], (capacity(s) - s.queued as f64).max(0.0))
+            emit(&[], s.queue_remaining.map_or(f64::INFINITY, |places| places as f64))
         }),
     },
     Metric {

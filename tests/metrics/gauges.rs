@@ -187,3 +187,17 @@ fn spare_threads_are_shown_and_keep_utilisation_within_one() {
         assert!(scrape.sum("executor_utilization_ratio", &[]) <= 1.0);
     });
 }
+
+#[test]
+fn permits_use_up_the_free_threads_and_then_the_remaining_queue() {
+    own_process(|| {
+        let pool = one_thread("io", 3).build().unwrap();
+        let mut permits = Vec::new();
+        for left in [3, 2, 1, 0] {
+            permits.push(pool.try_reserve().unwrap());
+            assert_eq!(pool.stats().queue_remaining, Some(left));
+        }
+        assert!(pool.try_execute(|| ()).is_err());
+        Scrape::parse(&crewpool::render_metrics()).expect("io", &[("queue_remaining_tasks", 0)]);
+    });
+}
