@@ -214,9 +214,15 @@ export class Signals {
     return `${this.get('executor_stuck_tasks')} > 0`;
   }
 
-  /** A task that its submitter ran can fail, but is not counted as completed. */
+  /**
+   * Divides by all that can fail once. `completed` lacks tasks that their submitter ran and items that
+   * shared a task, and has every attempt of a retried one. An older version lacks some of these series.
+   */
   get failing(): string {
-    const ran = `${this.completed} + ${perPool(this.rejected('policy="caller_runs"'))}`;
+    const orZero = (series: string) => anyOf(perPool(series), `0 * ${this.completed}`);
+    const onCaller = perPool(this.rejected('policy="caller_runs"'));
+    const shared = orZero(this.rate('executor_shared_items_total'));
+    const ran = `${this.completed} + ${onCaller} + ${shared} - ${orZero(this.rate('executor_task_retries_total'))}`;
     return `${perPool(this.rate('executor_failed_tasks_total'))} / (${ran} > 0) > ${limits.failedShare}`;
   }
 

@@ -107,7 +107,11 @@ spec:
         - alert: CrewpoolTasksFailing
           expr: sum without (policy, reason, cause, result, state, task) (rate(executor_failed_tasks_total[5m])) /
             (rate(executor_completed_tasks_total[5m]) + sum without (policy, reason, cause, result, state,
-            task) (rate(executor_rejected_tasks_total{policy="caller_runs"}[5m])) > 0) > 0.05
+            task) (rate(executor_rejected_tasks_total{policy="caller_runs"}[5m])) + (sum without (policy,
+            reason, cause, result, state, task) (rate(executor_shared_items_total[5m])) or 0 *
+            rate(executor_completed_tasks_total[5m])) - (sum without (policy, reason, cause, result, state,
+            task) (rate(executor_task_retries_total[5m])) or 0 * rate(executor_completed_tasks_total[5m])) >
+            0) > 0.05
           for: 10m
           labels:
             severity: warning

@@ -272,6 +272,32 @@ tests:
       - { expr: *firing, eval_time: 9m, exp_samples: [] }
       - { expr: *firing, eval_time: 12m, exp_samples: [{ labels: '{alertname="CrewpoolTasksFailing"}', value: 1 }] }
 
+  - name: one item of a batch in a thousand fails
+    interval: 1m
+    input_series:
+      - *running
+      - { series: 'executor_completed_tasks_total{name="mail"}', values: 0+1000x30 }
+      - { series: 'executor_shared_items_total{name="mail"}', values: 0+99000x30 }
+      - { series: 'executor_rejected_tasks_total{name="mail", policy="caller_runs"}', values: 0x30 }
+      - { series: 'executor_failed_tasks_total{name="mail", cause="error"}', values: 0+100x30 }
+    promql_expr_test:
+      - { expr: *ever, eval_time: 30m, exp_samples: [] }
+
+  - name: a tenth of the tasks fail, each after twenty retries
+    interval: 1m
+    input_series:
+      - *running
+      - { series: 'executor_completed_tasks_total{name="mail"}', values: 0+300x30 }
+      - { series: 'executor_task_retries_total{name="mail", task="send"}', values: 0+200x30 }
+      - { series: 'executor_rejected_tasks_total{name="mail", policy="caller_runs"}', values: 0x30 }
+      - { series: 'executor_failed_tasks_total{name="mail", cause="error"}', values: 0+10x30 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 12m
+        exp_samples:
+          - { labels: '{alertname="CrewpoolManyRetries"}', value: 1 }
+          - { labels: '{alertname="CrewpoolTasksFailing"}', value: 1 }
+
   - name: a thread cannot be started
     interval: 1m
     input_series:

@@ -88,6 +88,7 @@ export function Outcomes({ stats }: { stats: Stats }) {
       <dl class="numbers totals">
         <Count label="Accepted" count={stats.accepted} />
         <Count label="Completed" count={stats.completed} />
+        {stats.shared_items > 0 && <Count label="More items that shared a task" count={stats.shared_items} />}
         <Count label="Failed" count={stats.failed} color="red" remark={failures} />
         <Count label="Lost" count={stats.lost} color="red" remark={losses} />
         <Count label="Ran on caller" count={stats.ran_on_caller} color="amber" />

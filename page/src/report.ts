@@ -40,6 +40,7 @@ export interface Stats extends Levels, Record<Outcome, number> {
   spare_threads: number;
   oldest_queued_seconds: number;
   permits: number;
+  shared_items: number;
   blocked_submitters: number;
   delayed: number;
   overdue: number;

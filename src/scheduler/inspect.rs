@@ -1,6 +1,7 @@
 //! Reads a pool at one instant.
 
 use std::cmp::Reverse;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::counters::Histograms;
@@ -59,14 +60,14 @@ impl Scheduler {
     pub fn stats(&self) -> Stats {
         let mut pool = self.lock();
         let timings = gather_timings(self, &mut pool).total();
-        stats(&pool, timings)
+        stats(self, &pool, timings)
     }
 
     pub fn snapshot(&self) -> Snapshot {
         let diagnosis = self.diagnosis();
         let mut pool = self.lock();
         let histograms = gather_timings(self, &mut pool);
-        let stats = stats(&pool, histograms.total());
+        let stats = stats(self, &pool, histograms.total());
         let setbacks = pool.state.counters.setbacks_by_label.clone();
         drop(pool);
         let tasks = self.names.labels().map(|label| {
@@ -207,7 +208,7 @@ pub(super) fn sample(pool: &Locked<'_>, timings: &Timings) -> Sample {
     }
 }
 
-fn stats(pool: &Locked<'_>, timings: Timings) -> Stats {
+fn stats(scheduler: &Scheduler, pool: &Locked<'_>, timings: Timings) -> Stats {
     let (state, sample) = (&*pool.state, sample(pool, &timings));
     let (config, counters, backlog) = (&state.config, &state.counters, &state.backlog);
     let peaks = state.window.peaks(0, &sample);
@@ -263,6 +264,7 @@ fn stats(pool: &Locked<'_>, timings: Timings) -> Stats {
         },
         accepted: pool.inbox.accepted() - provisional as u64,
         completed: timings.run.count(),
+        shared_items: scheduler.shared_items.load(Relaxed),
         rejected: counters.setbacks.rejected,
         dropped: counters.setbacks.dropped,
         failed: counters.setbacks.failed,

@@ -31,6 +31,8 @@ pub(crate) struct Scheduler {
     inbox: CachePadded<Mutex<Inbox>>,
     pub(super) histograms: CachePadded<Mutex<Histograms>>,
     pub(super) signals: Signals,
+    /// `Stats::shared_items`. Batches add to it.
+    pub shared_items: CachePadded<AtomicU64>,
 
     pub(super) id: PoolId,
     name: Arc<str>,
@@ -64,6 +66,7 @@ impl Scheduler {
             inbox: CachePadded::default(),
             histograms: CachePadded::default(),
             signals: Signals::default(),
+            shared_items: CachePadded::default(),
             id: POOLS.fetch_add(1, Relaxed),
             name,
             names: TaskNames::new(),

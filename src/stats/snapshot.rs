@@ -149,6 +149,8 @@ pub struct Stats {
     pub accepted: u64,
     /// Tasks that a worker ran, failed ones included.
     pub completed: u64,
+    /// Items of batches that shared a task with another, and so are missing from `completed`.
+    pub shared_items: u64,
     /// Submissions that met a full or closed pool, by what became of them.
     pub rejected: Rejections,
     /// Tasks that were accepted and never ran, by reason.

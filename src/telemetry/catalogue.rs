@@ -249,6 +249,11 @@ pub(crate) static METRICS: &[Metric] = &[
         source: Source::Counter(|s, emit| emit(&[], s.completed)),
     },
     Metric {
+        name: "executor_shared_items_total",
+        help: "Items of batches that shared a task with another, and so are not counted as completed.",
+        source: Source::Counter(|s, emit| emit(&[], s.shared_items)),
+    },
+    Metric {
         name: "executor_accepted_tasks_total",
         help: "Tasks accepted.",
         source: Source::Counter(|s, emit| emit(&[], s.accepted)),

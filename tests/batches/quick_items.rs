@@ -196,3 +196,15 @@ fn memory_stays_flat_and_is_given_back() {
         eventually("the memory is back", || heap::live_bytes() - before < 512 << 10);
     });
 }
+
+#[test]
+fn shared_items_and_completed_tasks_add_up_to_the_items_that_could_fail() {
+    let _guard = fail_if_hung();
+    let pool = sized(2, 2, 1024).on_failure(|_| ()).build().unwrap();
+    let check = |item| if item % 1000 == 999 { Err("on purpose") } else { Ok(()) };
+    assert_eq!(pool.task().report_errors().map(0..WARM, check).count(), WARM);
+    assert_shared(&pool, WARM);
+    let stats = pool.stats();
+    assert_eq!(stats.completed + stats.shared_items, WARM as u64);
+    assert_eq!(stats.failed.total(), WARM as u64 / 1000);
+}

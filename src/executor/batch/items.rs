@@ -2,8 +2,10 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::limits::{MAX_SHARED_NANOS, Tally};
+use crate::scheduler::Scheduler;
 use crate::sync::Mutex;
 use crate::task::cancel_token;
 use crate::time::timestamp;
@@ -36,10 +38,12 @@ impl<A, T> Shared<A, T> {
         })))
     }
 
-    /// Leaves the task with one item.
-    pub fn take_back(&self) -> Progress<A, T> {
+    /// Leaves the task with one item. The pool counts that as the task, and is told here of the others that ran.
+    pub fn take_back(&self, pool: &Scheduler) -> Progress<A, T> {
         let empty = Progress { results: Vec::new(), unstarted: VecDeque::new() };
-        std::mem::replace(&mut self.0.lock(), empty)
+        let progress = std::mem::replace(&mut *self.0.lock(), empty);
+        pool.shared_items.fetch_add(progress.results.len() as u64, Relaxed);
+        progress
     }
 }
 

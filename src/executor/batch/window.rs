@@ -170,7 +170,7 @@ impl<A, T> Window<A, T> {
         // Newest first, since a running task that is asked to stop frees a worker for a queued one.
         self.entries.drain(..).rev().for_each(|entry| {
             let sharing = entry.task().and_then(|task| task.sharing.as_ref());
-            let taken_back = sharing.map(|(shared, _)| shared.take_back());
+            let taken_back = sharing.map(|(shared, _)| shared.take_back(&self.scheduler));
             dispose(entry);
             dispose(taken_back);
         });
@@ -222,7 +222,7 @@ impl<A, T> Window<A, T> {
     fn take_back(&mut self, index: usize) {
         let Entry::Task(task) = &mut self.entries[index] else { return };
         let Some((shared, _)) = task.sharing.take() else { return };
-        let Progress { results, unstarted } = shared.take_back();
+        let Progress { results, unstarted } = shared.take_back(&self.scheduler);
         self.insert_unsent(index + 1, unstarted);
         if !results.is_empty() {
             self.entries.insert(index, Entry::Done(results));

@@ -109,6 +109,7 @@ fn stats_json(stats: &Stats) -> Value {
         "stuck": stats.stuck,
         "utilization": stats.utilization(),
         "accepted": stats.accepted,
+        "shared_items": stats.shared_items,
         "lost_by_cause": Map::from_iter(losses),
         "active_groups": stats.active_groups,
         "threads_without_state": stats.threads_without_state,
