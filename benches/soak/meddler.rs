@@ -50,7 +50,7 @@ fn shuffle(config: &mut PoolConfig, pool: &str, mut random: Rng) {
         random.usize(capacities).max(usize::from(policy == DiscardOldest)).into();
     config.max_queued_per_key = random.bool().then(|| random.usize(..8));
     config.max_delayed_tasks = if random.u8(..8) == 0 { random.usize(..40) } else { 100_000 };
-    config.auto_size = random.bool();
+    config.auto_size = random.bool() && config.core_threads < config.max_threads;
     let may_share = pool != BULK && HAS_GROUPS.load(Relaxed);
     config.fair_sharing = may_share && random.u8(..3) == 0;
     config.max_running_per_group = (may_share && random.u8(..4) == 0).then(|| random.usize(1..4));

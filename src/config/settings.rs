@@ -40,7 +40,7 @@ pub struct PoolConfig {
     /// Whether the pool chooses how many tasks run at once, from `core_threads` to `max_threads`.
     /// Default: no.
     ///
-    /// Setting this field does not change those two, so set them as well.
+    /// Set those two as well: turning this on while they are equal, as they are by default, is an error.
     pub auto_size: bool,
     /// How many tasks may wait for a worker. Default: 1024.
     pub queue_capacity: QueueCapacity,

@@ -154,6 +154,19 @@ impl PoolConfig {
         Ok(())
     }
 
+    /// For settings that come as a whole, whose equal thread counts may only be the defaults.
+    pub(crate) fn check_room_to_size(&self, pool: &str) -> Result<(), ConfigError> {
+        if self.auto_size && self.core_threads == self.max_threads {
+            let problem = format!(
+                "has nothing to choose, since core_threads and max_threads are both {}; \
+                 set them to the bounds that you want, such as 1 and 512",
+                self.max_threads
+            );
+            return Err(ConfigError::new(pool, "auto_size", problem));
+        }
+        Ok(())
+    }
+
     /// Checks that a live pool with these settings can take on `next`.
     pub(crate) fn validate_change(&self, next: &Self, pool: &str) -> Result<(), ConfigError> {
         let fixed = [

@@ -41,6 +41,8 @@ pub struct ExecutorBuilder {
     /// Kept apart until `build`, because one given alone sets both.
     core_threads: Option<usize>,
     max_threads: Option<usize>,
+    /// Both counts came in a `PoolConfig`, so the user may not have chosen them.
+    has_counts_of_config: bool,
     hooks: Hooks,
     handler: Option<Box<RejectionHandler>>,
     driver: Option<TestDriver>,
@@ -87,6 +89,7 @@ impl ExecutorBuilder {
             config,
             core_threads: None,
             max_threads: None,
+            has_counts_of_config: false,
             hooks,
             handler: None,
             driver: None,
@@ -97,13 +100,13 @@ impl ExecutorBuilder {
     pub fn config(mut self, config: PoolConfig) -> Self {
         (self.core_threads, self.max_threads) =
             (Some(config.core_threads), Some(config.max_threads));
-        self.config = config;
+        (self.config, self.has_counts_of_config) = (config, true);
         self
     }
 
     /// Threads that stay when idle. Set alone, it is also the maximum.
     pub fn core_threads(mut self, threads: usize) -> Self {
-        self.core_threads = Some(threads);
+        (self.core_threads, self.has_counts_of_config) = (Some(threads), false);
         self
     }
 
@@ -111,7 +114,7 @@ impl ExecutorBuilder {
     ///
     /// A spare thread may stand in for a worker that waits on the pool.
     pub fn max_threads(mut self, threads: usize) -> Self {
-        self.max_threads = Some(threads);
+        (self.max_threads, self.has_counts_of_config) = (Some(threads), false);
         self
     }
 
@@ -367,6 +370,9 @@ impl ExecutorBuilder {
     pub fn build(mut self) -> Result<ThreadPoolExecutor, ConfigError> {
         self.config.set_threads(self.core_threads, self.max_threads);
         self.config.validate(&self.name)?;
+        if self.has_counts_of_config {
+            self.config.check_room_to_size(&self.name)?;
+        }
         self.hooks.allow(&self.config, &self.name)?;
         self.hooks.after_spawn = Some(crate::process::ensure_monitor);
         let scheduler = new_scheduler(self.name.into(), self.config, self.hooks);

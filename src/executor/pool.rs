@@ -138,8 +138,23 @@ impl ThreadPoolExecutor {
     /// ```
     ///
     /// # Errors
-    /// The new settings cannot work, or change `thread_name_prefix` or `stack_size`.
-    pub fn reconfigure(&self, edit: impl FnMut(&mut PoolConfig)) -> Result<(), ConfigError> {
+    /// The new settings cannot work, change `thread_name_prefix` or `stack_size`, or turn on `auto_size`
+    /// with `core_threads` equal to `max_threads`.
+    pub fn reconfigure(&self, mut edit: impl FnMut(&mut PoolConfig)) -> Result<(), ConfigError> {
+        let mut checked = Ok(());
+        self.apply(|config| {
+            let old = config.clone();
+            edit(config);
+            checked = if old.auto_size { Ok(()) } else { config.check_room_to_size(self.name()) };
+            if checked.is_err() {
+                *config = old;
+            }
+        })?;
+        checked
+    }
+
+    /// Also for a settings file, whose thread counts are equal only if it says so.
+    pub(crate) fn apply(&self, edit: impl FnMut(&mut PoolConfig)) -> Result<(), ConfigError> {
         self.0.scheduler.reconfigure(edit).inspect(|()| log::flush())
     }
 

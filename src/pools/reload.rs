@@ -91,7 +91,7 @@ impl Set {
                 );
             } else {
                 // Checked above. This also logs each old and new value.
-                let applied = pool.reconfigure(|config| config.clone_from(&declaration.config));
+                let applied = pool.apply(|config| config.clone_from(&declaration.config));
                 applied.map_err(|error| blame(declaration, &error))?;
             }
         }
@@ -103,7 +103,12 @@ impl Set {
         let bare = ThreadPoolExecutor::builder(name);
         let hooked = contain(|| self.hooks.iter().fold(bare, |pool, attach| attach(name, pool)))
             .ok_or_else(|| PoolsError::in_pool(origin, name, "the `hooks` callback panicked"))?;
-        hooked.config(config.clone()).build().map_err(|error| blame(declaration, &error))
+        // Setting a count says that equal counts are meant, even with `auto_size`.
+        hooked
+            .config(config.clone())
+            .max_threads(config.max_threads)
+            .build()
+            .map_err(|error| blame(declaration, &error))
     }
 }
 

@@ -27,6 +27,7 @@ fn a_reload_turns_auto_size_on_and_off_with_its_own_defaults() {
     let file = Saved::new("pools.toml", "pools.a.core_threads = 3");
     let pools = Pools::builder().file(&file.path).build().unwrap();
     for (text, expected) in [
+        ("auto_size = true\nmax_threads = 1", (true, 1, 1)),
         ("auto_size = true\ncore_threads = 3", (true, 3, 512)),
         ("auto_size = true\nmax_threads = 9", (true, 1, 9)),
         ("auto_size = true", (true, 1, 512)),

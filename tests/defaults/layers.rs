@@ -25,7 +25,7 @@ fn shuffle(config: &mut PoolConfig, mut random: Rng) {
     config.max_running_per_group = (random.u8(..3) == 0).then(|| random.usize(1..3));
     config.max_queued_per_key = (random.u8(..3) == 0).then(|| random.usize(..3));
     config.keep_alive = Duration::from_micros(random.u64(1..2_000));
-    config.auto_size = random.u8(..3) == 0;
+    config.auto_size = random.u8(..3) == 0 && config.core_threads < config.max_threads;
 }
 
 fn choose_options(

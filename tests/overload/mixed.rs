@@ -101,7 +101,7 @@ fn choose_config(random: &mut Rng, has_state: bool) -> PoolConfig {
     config.max_queued_per_key = random.bool().then(|| random.usize(..4));
     config.fair_sharing = random.u8(..4) == 0;
     config.max_running_per_group = (random.u8(..5) == 0).then(|| random.usize(1..3));
-    config.auto_size = random.u8(..3) == 0;
+    config.auto_size = random.u8(..3) == 0 && config.core_threads < config.max_threads;
     config.max_delayed_tasks = random.usize(..20);
     config.start_deadline = (random.u8(..6) == 0).then(|| micros(random, 2000));
     config.keep_alive = micros(random, 500);

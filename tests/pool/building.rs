@@ -90,3 +90,18 @@ fn every_error_passes_through_the_question_mark() {
     assert!(boxed(queue.try_put(|| "not Debug")).contains("full"));
     assert!(boxed(queue.try_take()).contains("empty"));
 }
+
+#[test]
+fn auto_size_is_refused_if_a_whole_config_leaves_it_nothing_to_choose() {
+    let mut config = PoolConfig::default();
+    config.auto_size = true;
+    let error = ThreadPoolExecutor::builder("test").config(config).build().unwrap_err();
+    assert_eq!(error.key(), "auto_size");
+    assert!(error.to_string().ends_with("such as 1 and 512"), "{error}");
+
+    let pool = ThreadPoolExecutor::builder("test").build().unwrap();
+    assert_eq!(pool.reconfigure(|config| config.auto_size = true), Err(error));
+    assert_eq!(pool.config(), PoolConfig::default());
+    pool.reconfigure(|it| (it.auto_size, it.max_threads) = (true, it.max_threads + 1)).unwrap();
+    assert!(pool.stats().auto_size);
+}
