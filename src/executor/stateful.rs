@@ -20,7 +20,8 @@ use crate::worker_state::with_state;
 ///
 /// A state is made, used and dropped on one thread, so it need not be `Send`. It is made again after a
 /// task panics. A worker that fails to make it takes no task, and tries again with back-off. If no worker
-/// can, tasks end as [`NoWorkerState`](crate::JoinErrorKind::NoWorkerState).
+/// can, tasks stay queued, but a handle whose task has no start deadline soon gives
+/// [`NoWorkerState`](crate::JoinErrorKind::NoWorkerState).
 ///
 /// It dereferences to [`ThreadPoolExecutor`], which gives it `stats`, `close` and the rest.
 ///

@@ -362,10 +362,13 @@ impl Locked<'_> {
 
     /// Drops a task for a named reason. False if it is not in the backlog.
     pub fn drop_queued(&mut self, id: TaskId, reason: JoinErrorKind) -> bool {
-        let Some(job) = self.state.backlog.remove(id) else { return false };
+        self.take_queued(id).map(|job| self.drop_unrun(job, reason)).is_some()
+    }
+
+    pub fn take_queued(&mut self, id: TaskId) -> Option<Job> {
+        let job = self.state.backlog.remove(id)?;
         self.state.timers.remove(job.deadline, Timer::Task(id));
-        self.drop_unrun(job, reason);
-        true
+        Some(job)
     }
 
     /// Takes every queued task, oldest first.

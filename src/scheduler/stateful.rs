@@ -83,7 +83,13 @@ fn wait_to_retry(scheduler: &Scheduler, slot: SlotIndex, next_try: TimeLimit) ->
     }
 }
 
-/// If no thread is left to run them, drops the tasks that are queued or wait for room. Returns how many.
+/// Whether someone holds the task's handle, and no deadline would end their wait.
+fn could_hang_a_handle(job: &Job) -> bool {
+    job.deadline.is_none() && job.work.promise().is_some_and(|it| Arc::strong_count(it) > 1)
+}
+
+/// If no thread is left to run them, drops the tasks that a handle or a shutdown would wait for without
+/// end, whether they are queued or wait for room. Returns how many.
 fn fail_stranded_tasks(pool: &mut Locked<'_>, error: &str) -> usize {
     if !is_every_worker_waiting(pool)
         || pool.state.waits.iter().any(Wait::is_ending)
@@ -97,9 +103,15 @@ fn fail_stranded_tasks(pool: &mut Locked<'_>, error: &str) -> usize {
         job.work.promise().inspect(|it| it.explain(JoinError::explained(kind, message.clone())));
         pool.drop_unrun(job, kind);
     };
-    let (queued, blocked) = (pool.take_queue(), pool.state.submitters.tickets());
+    let is_closing = pool.state.lifecycle.is_shutdown();
+    let must_end = |job: &Job| is_closing || could_hang_a_handle(job);
+    let (queued, mut blocked) =
+        (pool.state.backlog.find(must_end), pool.state.submitters.tickets());
+    blocked.retain(|&ticket| pool.state.submitters.job(ticket).is_some_and(must_end));
     let count = queued.len() + blocked.len();
-    queued.into_iter().for_each(|job| fail(pool, job));
+    for id in queued {
+        pool.take_queued(id).into_iter().for_each(|job| fail(pool, job));
+    }
     for ticket in blocked {
         pool.accept_blocked(ticket, |pool, _, job| fail(pool, job));
     }

@@ -7,7 +7,7 @@ use crate::wait::Wakeups;
 
 const FIRST_DELAY: Duration = Duration::from_millis(25);
 const MAX_DELAY: Duration = Duration::from_secs(1);
-/// Tasks wait through this many failures, which take about 0.8 s.
+/// Handles wait through this many failures, which take about 0.8 s.
 const PASSING_FAILURES: u32 = if cfg!(crewpool_model) { 0 } else { 5 };
 
 /// One worker's failures in a row.
@@ -31,7 +31,7 @@ impl Retries {
         self.failures > 0
     }
 
-    /// Whether tasks should stop waiting for this worker.
+    /// Whether handles should stop waiting for this worker.
     pub fn is_lasting(&self) -> bool {
         self.failures > PASSING_FAILURES
     }

@@ -170,6 +170,28 @@ fn a_lasting_failure_ends_every_wait_backs_off_and_is_recovered_from() {
 }
 
 #[test]
+fn tasks_that_no_handle_waits_for_without_end_outlast_an_outage() {
+    let _guard = fail_if_hung();
+    let (server, seen) = (Server::with_limit(0), Log::new());
+    let db = server.pool(sized(1, 1, 9));
+    let note = |name| {
+        let seen = seen.clone();
+        move |_: &mut Connection| seen.push(name)
+    };
+    let awaited = db.task().key(1).submit(note("awaited")).unwrap();
+    db.task().key(1).execute(note("executed")).unwrap();
+    drop(db.submit(note("detached")).unwrap());
+    let timed = db.task().start_deadline(PATIENCE).submit(note("timed")).unwrap();
+    assert_eq!(fate(awaited), JoinErrorKind::NoWorkerState);
+    assert_eq!(db.stats().queued, 3);
+
+    server.limit.store(1, Relaxed);
+    timed.join().unwrap();
+    assert_eq!(seen.entries(), ["executed", "detached", "timed"]);
+    assert_balanced(&db);
+}
+
+#[test]
 fn a_worker_with_no_state_takes_no_task_from_a_healthy_one() {
     let _guard = fail_if_hung();
     let db = Server::with_limit(1).pool(sized(2, 2, 9).prestart(true));
@@ -186,8 +208,10 @@ fn close_ends_although_no_state_can_be_made() {
     let _guard = fail_if_hung();
     let db = Server::with_limit(0).pool(sized(1, 1, 9));
     let task = db.submit(Connection::query).unwrap();
+    db.execute(|_| ()).unwrap();
     assert!(db.close().terminated);
     assert_eq!(fate(task), JoinErrorKind::NoWorkerState);
+    assert_eq!(db.stats().dropped.no_worker_state, 2);
 }
 
 #[test]

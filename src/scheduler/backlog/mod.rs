@@ -82,6 +82,16 @@ impl Backlog {
         self.ready.get(id)
     }
 
+    /// The tasks, ready or held, that `is_wanted` picks.
+    pub fn find(&self, is_wanted: impl Fn(&Job) -> bool) -> Vec<TaskId> {
+        let mut found = Vec::new();
+        for tasks in [&self.ready, &self.held] {
+            let ids = Priority::ASCENDING.into_iter().flat_map(|level| tasks.at(level).ids());
+            found.extend(ids.filter(|&id| tasks.get(id).is_some_and(&is_wanted)));
+        }
+        found
+    }
+
     /// If the task is held, its key and that key's holder.
     pub fn ahead_of(&self, id: TaskId) -> Option<(Key, TaskId)> {
         let key = self.held.get(id)?.key?;
