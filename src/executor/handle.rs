@@ -13,7 +13,7 @@ use super::submission::{AwaitRoom, Submitted};
 use crate::scheduler::{Scheduler, report_failure, wait_for_task};
 use crate::task::{
     CANCELLED, JoinError, JoinErrorKind, NEVER_STARTS, Outcome, RESOLVED, TaskId, WithLatch,
-    block_unless_cancelled, hold_clock_until_woken,
+    hold_clock_until_woken,
 };
 use crate::time::TimeLimit;
 use crate::wait::{Latch, SpinFor, spin_until};
@@ -135,7 +135,7 @@ impl<T> TaskHandle<T> {
     /// have been woken. [`JoinError::kind`] says which.
     pub fn join(mut self) -> Result<T, JoinError> {
         if !self.is_finished() && !spin_until(SpinFor::Result, || self.is_finished()) {
-            wait_for_task(&self.scheduler, self.id, self.promise.clone())
+            wait_for_task(&self.scheduler, self.id, self.promise.clone(), TimeLimit::NONE)
                 .map_err(JoinError::new)?;
         }
         self.take()
@@ -143,8 +143,8 @@ impl<T> TaskHandle<T> {
 
     /// Waits up to `timeout`, and says whether the handle has resolved.
     ///
-    /// Unlike [`join`](Self::join), it never starts a spare thread for the task. If the caller is itself a
-    /// task, the wait also ends when the caller is asked to stop.
+    /// If the caller is itself a task, it lends its turn as in [`join`](Self::join), and the wait also ends
+    /// when the caller is asked to stop.
     ///
     /// ```
     /// use std::time::Duration;
@@ -160,7 +160,7 @@ impl<T> TaskHandle<T> {
         let limit = TimeLimit::after(timeout);
         let is_over = || self.is_finished() || limit.has_passed();
         if !is_over() && !spin_until(SpinFor::Result, is_over) {
-            let _ = block_unless_cancelled(&[self.promise.latch()], limit, || self.is_finished());
+            _ = wait_for_task(&self.scheduler, self.id, self.promise.clone(), limit);
         }
         self.is_finished()
     }
@@ -207,7 +207,7 @@ impl<T> TaskHandle<T> {
     /// Waits for `RESOLVED` on `signal`, which must come no later than the task's end. To the pool it is a `join`.
     pub(super) fn wait_as_joiner(&self, signal: Arc<Latch>) -> Result<(), JoinErrorKind> {
         let task = WithLatch { task: self.promise.clone(), latch: signal };
-        wait_for_task(&self.scheduler, self.id, Arc::new(task))
+        wait_for_task(&self.scheduler, self.id, Arc::new(task), TimeLimit::NONE)
     }
 
     fn take(&mut self) -> Result<T, JoinError> {

@@ -27,16 +27,17 @@ enum Failure {
     WouldDeadlock,
 }
 
-/// Waits until the task's handle has resolved.
+/// Waits until the task's handle has resolved. A wait with a limit is never a deadlock.
 pub(crate) fn wait_for_task(
     scheduler: &Scheduler,
     id: Option<TaskId>,
     promise: Arc<dyn Promised>,
+    limit: TimeLimit,
 ) -> Result<(), JoinErrorKind> {
     // A task that the pool did not accept is in the user's hands, and no thread of the pool can help.
     let ended = match id {
-        Some(id) => wait_untimed(scheduler, Need::Task(id, promise)),
-        None => wait_until(promise.latch(), TimeLimit::NONE, || promise.latch().is_set(RESOLVED)),
+        Some(id) => wait_on_pool(scheduler, Need::Task(id, promise), limit),
+        None => wait_until(promise.latch(), limit, || promise.latch().is_set(RESOLVED)),
     };
     ended.map_err(|failure| match failure {
         Failure::WouldDeadlock => JoinErrorKind::WouldDeadlock,
@@ -57,7 +58,7 @@ pub(super) fn wait_for_room(
         WaitMode::Until(limit) if limit != TimeLimit::NONE => {
             wait_until(need.latch(), limit, || need.is_met())
         }
-        _ => wait_untimed(scheduler, need),
+        _ => wait_on_pool(scheduler, need, TimeLimit::NONE),
     };
     let refusal = ended.err().and_then(|failure| {
         scheduler.update(|pool| {
@@ -73,7 +74,7 @@ pub(super) fn wait_for_room(
     refusal.map_or_else(|| blocked.reply.take().expect("it left the line with an answer"), Err)
 }
 
-/// A wait that ends by itself, or that no task can be waiting for, is nothing that the pool must know.
+/// For a wait that the pool need not know of.
 fn wait_until(latch: &Latch, limit: TimeLimit, done: impl Fn() -> bool) -> Result<(), Failure> {
     match block_unless_cancelled(&[latch], limit, done) {
         Ok(true) => Ok(()),
@@ -83,9 +84,9 @@ fn wait_until(latch: &Latch, limit: TimeLimit, done: impl Fn() -> bool) -> Resul
 }
 
 /// Records the wait, so that the pool can lend this thread's turn and can find a deadlock.
-fn wait_untimed(scheduler: &Scheduler, need: Need) -> Result<(), Failure> {
+fn wait_on_pool(scheduler: &Scheduler, need: Need, limit: TimeLimit) -> Result<(), Failure> {
     if !current::belongs_to_any() {
-        return wait_until(need.latch(), TimeLimit::NONE, || need.is_met());
+        return wait_until(need.latch(), limit, || need.is_met());
     }
     let (need, signal) = (Arc::new(need), Arc::new(Latch::default()));
     let (thread, slot, depth) =
@@ -98,8 +99,9 @@ fn wait_untimed(scheduler: &Scheduler, need: Need) -> Result<(), Failure> {
             slot,
             depth,
             since: pool.now,
+            is_timed: limit != TimeLimit::NONE,
         };
-        if waits_for_itself(pool, &wait) {
+        if !wait.is_timed && waits_for_itself(pool, &wait) {
             return Err(Failure::WouldDeadlock);
         }
         slot.inspect(|&slot| pool.state.slots.begin_wait(slot));
@@ -107,10 +109,11 @@ fn wait_untimed(scheduler: &Scheduler, need: Need) -> Result<(), Failure> {
     })?;
 
     let is_over = || need.is_met() || signal.is_set(DEADLOCKED);
-    let ended = match block_unless_cancelled(&[need.latch(), &signal], TimeLimit::NONE, is_over) {
+    let ended = match block_unless_cancelled(&[need.latch(), &signal], limit, is_over) {
         Err(_) => Err(Failure::Interrupted),
         Ok(_) if need.is_met() => Ok(()),
-        Ok(_) => Err(Failure::WouldDeadlock),
+        Ok(true) => Err(Failure::WouldDeadlock),
+        Ok(false) => Err(Failure::TimedOut),
     };
 
     let needs_turn = scheduler.update(|pool| {
@@ -124,13 +127,13 @@ fn wait_untimed(scheduler: &Scheduler, need: Need) -> Result<(), Failure> {
         Some(slot)
     });
     if let Some(slot) = needs_turn {
-        wait_for_turn(scheduler, slot, &signal);
+        wait_for_turn(scheduler, slot, &signal, limit);
     }
     ended
 }
 
-fn wait_for_turn(scheduler: &Scheduler, slot: SlotIndex, signal: &Latch) {
-    let limit = TimeLimit::after(MAX_WAIT_TO_RESUME);
+fn wait_for_turn(scheduler: &Scheduler, slot: SlotIndex, signal: &Latch, limit: TimeLimit) {
+    let limit = limit.min(TimeLimit::after(MAX_WAIT_TO_RESUME));
     if block_unless_cancelled(&[signal], limit, || signal.is_set(RESUMED)) != Ok(true) {
         scheduler.update(|pool| {
             if pool.state.waits.remove_resuming(slot) {

@@ -128,6 +128,7 @@ impl<'a> View<'a> {
     fn blockers(&self, wait: &Wait) -> Vec<Node> {
         let state = &*self.pool.state;
         let job = match &*wait.need {
+            _ if wait.is_timed => return vec![Node::Free],
             _ if wait.is_ending() => return vec![Node::Free],
             Need::Task(id, promise) => {
                 let id = promise.latest_id().or(*id);

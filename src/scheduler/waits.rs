@@ -1,4 +1,4 @@
-//! The untimed waits on this pool by threads that some pool's tasks could be waiting for in turn.
+//! The waits on this pool by threads that some pool's tasks could be waiting for in turn.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -18,7 +18,7 @@ pub(super) const RESUMED: u8 = 2;
 pub(super) type WaitId = u64;
 
 pub(super) enum Need {
-    /// The end of a task, in `join`.
+    /// The end of a task, in `join` or `wait_timeout`.
     Task(TaskId, Arc<dyn Promised>),
     /// Room for a task, under `Block`.
     Room(BlockedSubmit),
@@ -54,6 +54,8 @@ pub(super) struct Wait {
     pub slot: Option<SlotIndex>,
     pub depth: u32,
     pub since: u64,
+    /// It ends by itself, so it is part of no deadlock.
+    pub is_timed: bool,
 }
 
 impl Wait {

@@ -254,12 +254,11 @@ fn with_spare_threads_no_more_than_max_threads_tasks_make_progress() {
 }
 
 #[test]
-fn a_timed_wait_lends_no_thread_and_a_join_does() {
+fn a_timed_submit_lends_no_thread_and_a_join_does() {
     alone(|| {
         let pool = ThreadPoolExecutor::fixed("test", 1, 1).unwrap();
         let parent = from_task(&pool, |pool| {
             let child = pool.submit(this_thread).unwrap();
-            assert!(!child.wait_timeout(A_WHILE));
             assert!(pool.execute_timeout(|| (), A_WHILE).is_err());
             assert_eq!(pool.stats().threads_started, 1);
             assert_ne!(child.join().unwrap(), this_thread(), "the child ran on its joiner");
@@ -285,4 +284,45 @@ fn a_spare_thread_waits_for_a_paused_pool_to_resume() {
         pool.resume();
         assert_ne!(runs.recv().unwrap(), parent.join().unwrap(), "the child ran on its joiner");
     });
+}
+
+#[test]
+fn a_timed_wait_lends_its_turn_as_a_join_does() {
+    let _guard = fail_if_hung();
+    let pool = sized(1, 1, 2).build().unwrap();
+    let parent = from_task(&pool, |pool| pool.submit(|| ()).unwrap().wait_timeout(PATIENCE));
+    assert!(parent.join().unwrap());
+}
+
+#[test]
+fn a_timed_wait_ends_although_the_child_keeps_the_turn() {
+    let _guard = fail_if_hung();
+    let pool = sized(1, 1, 2).build().unwrap();
+    let parent = from_task(&pool, |pool| {
+        let (_held, task) = Held::task();
+        let child = pool.submit(task).unwrap();
+        eventually("it starts", || !child.wait_timeout(MOMENT) && pool.stats().active == 2);
+        child.wait_timeout(MOMENT)
+    });
+    assert!(!parent.join().unwrap());
+    assert!(pool.close().terminated);
+    assert_balanced(&pool);
+}
+
+#[test]
+fn a_cycle_with_a_timed_wait_in_it_is_no_deadlock() {
+    let _guard = fail_if_hung();
+    let pool = sized(2, 2, 2).build().unwrap();
+    let (send, receive) = mpsc::channel::<crewpool::TaskHandle<bool>>();
+    let joiner = pool.submit(move || receive.recv().unwrap().join().map_err(|it| it.kind()));
+    let (joiner, (give_back, given)) = (joiner.unwrap(), mpsc::channel());
+    let timed = move || {
+        let has_ended = joiner.wait_timeout(Duration::from_millis(700));
+        give_back.send(joiner).unwrap();
+        has_ended
+    };
+    let began = std::time::Instant::now();
+    send.send(pool.submit(timed).unwrap()).unwrap();
+    assert_eq!(given.recv().unwrap().join().unwrap(), Ok(false));
+    assert!(began.elapsed() >= Duration::from_millis(700));
 }

@@ -99,7 +99,7 @@ impl<I: Iterator, T> Batch<I, T> {
 
     #[inline(never)]
     fn next_from_window(&mut self) -> Option<Result<T, JoinError>> {
-        // A worker lends its turn only in a wait that has no time limit.
+        // A worker lends its turn only in a wait for a task, and sharing needs a wait for a time.
         let is_outside = !self.window.scheduler.is_own_thread();
         let caller = Caller {
             waits_for_room: if is_in_task() {
