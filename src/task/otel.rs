@@ -6,7 +6,7 @@ pub(super) use carried::Carried;
 mod carried {
     use std::num::NonZeroU128;
 
-    use opentelemetry::baggage::BaggageExt;
+    use opentelemetry::baggage::{Baggage, BaggageExt};
     use opentelemetry::trace::{SpanContext, TraceContextExt};
     use opentelemetry::{Context, ContextGuard, TraceId};
     use tracing::field::display;
@@ -17,6 +17,15 @@ mod carried {
         context: Context,
         link: Option<SpanContext>,
         trace_id: TraceId,
+    }
+
+    /// Baggage belongs to the request, whichever span or trace its work goes on in.
+    fn with_baggage_of(source: &Context, target: Context) -> Context {
+        if source.baggage().is_empty() {
+            return target;
+        }
+        let entries = source.baggage().iter().map(|(key, value)| (key.clone(), value.clone()));
+        target.with_baggage(Baggage::from_iter(entries))
     }
 
     impl Carried {
@@ -36,11 +45,11 @@ mod carried {
             let context = if current.has_active_span() || !of_parent.has_active_span() {
                 current
             } else {
-                of_parent
+                with_baggage_of(&current, of_parent)
             };
             let submitter = context.span().span_context().clone();
             if starts_new_trace {
-                let (context, link) = (Context::new(), Some(submitter));
+                let (context, link) = (with_baggage_of(&context, Context::new()), Some(submitter));
                 return Self { context, link, trace_id: TraceId::INVALID };
             }
             Self { context, link: None, trace_id: submitter.trace_id() }

@@ -248,3 +248,27 @@ fn spans_that_the_collector_refuses_are_an_error() {
         },
     );
 }
+
+#[test]
+fn baggage_outlasts_a_linked_trace_and_the_cuts_of_a_long_chain() {
+    use opentelemetry::baggage::BaggageExt;
+    use opentelemetry::{Context, KeyValue};
+
+    fn step(pool: ThreadPoolExecutor, left: u32, seen: std::sync::mpsc::Sender<Option<String>>) {
+        seen.send(Context::current().baggage().get("tenant").map(ToString::to_string)).unwrap();
+        if left > 0 {
+            pool.clone().execute(move || step(pool, left - 1, seen)).unwrap();
+        }
+    }
+    exported_by(&[], || {
+        let (otlp, pool) = (install(), one_thread("io", 4).build().unwrap());
+        let (own, (seen, all_seen)) = (pool.clone(), std::sync::mpsc::channel());
+        let _attached = Context::current_with_baggage([KeyValue::new("tenant", "acme")]).attach();
+        info_span!("request").in_scope(|| {
+            pool.task().linked_trace().execute(move || step(own, 19, seen)).unwrap();
+        });
+        assert_eq!(Vec::from_iter(all_seen), vec![Some("acme".to_owned()); 20]);
+        pool.close();
+        otlp.shutdown().unwrap();
+    });
+}
