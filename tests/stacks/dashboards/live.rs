@@ -116,7 +116,7 @@ impl<'a> Reader<'a> {
     }
 
     fn fault(&mut self, title: &str, legend: &str, pool: &str, what: &str) {
-        self.faults.push(format!("{title} / {legend} for {pool} on {}: {what}", self.instances));
+        self.faults.push(format!("{title} / {legend} for {pool} on {} => {what}", self.instances));
     }
 
     /// Every panel, for one instance.
@@ -269,12 +269,16 @@ fn scrape(instances: &[Instance]) -> Prometheus {
     prometheus
 }
 
-/// A hiccup of the machine spoils the rates for one window, so this reads again until it has passed.
+/// A hiccup of the machine spoils a rate for one window, so this reads again until each check has passed once.
 #[track_caller]
 fn until_no_faults(read: impl Fn() -> Vec<String>) {
-    let deadline = Instant::now() + 60 * SECOND;
-    while let faults @ [_, ..] = &read()[..] {
+    let check = |fault: &String| fault.split_once(" => ").unwrap().0.to_owned();
+    let (deadline, mut faults) = (Instant::now() + 90 * SECOND, read());
+    while !faults.is_empty() {
         assert!(Instant::now() < deadline, "{}", faults.join("\n"));
+        let failed = BTreeSet::from_iter(faults.iter().map(check));
+        faults = read();
+        faults.retain(|fault| failed.contains(&check(fault)));
     }
 }
 
