@@ -13,13 +13,12 @@ mod slow_pools;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// Builds the example with this test's features, so after a full `cargo test` there is nothing to do.
+/// Builds the example as the README's test command does, so after that there is nothing to do.
 fn build(example: &str) -> PathBuf {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["build", "--offline", "--message-format=json-render-diagnostics"]);
-    cargo.args(["--example", example, "--features=macros", "--target-dir"]);
+    cargo.args(["--example", example, "--workspace", "--all-features", "--target-dir"]);
     cargo.arg(Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap());
-    cargo.args(cfg!(feature = "opentelemetry").then_some("--features=opentelemetry"));
     let output = cargo.output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
 
