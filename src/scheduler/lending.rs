@@ -1,9 +1,10 @@
 //! A worker that waits on its own pool lends its turn to a spare thread, and later takes one back.
 
 use super::current::MAX_DEPTH;
-use super::locked::{Locked, State};
+use super::locked::Locked;
 use super::sharing;
 use super::slots::{Role, Slot};
+use super::state::State;
 use super::waits::{Need, RESUMED, Wait, WaitId};
 use crate::groups::GroupLoad;
 use crate::task::{GroupIndex, Job, TaskId};

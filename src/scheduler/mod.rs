@@ -42,6 +42,7 @@ pub(crate) mod sampling;
 mod shared;
 mod shutdown;
 mod spawn;
+mod state;
 mod stateful;
 mod submit;
 mod worker;

@@ -3,10 +3,10 @@
 use super::admission::Room;
 use super::inbox::PushRules;
 use super::inspect::{gather_timings, visible_tasks};
-use super::locked::State;
 use super::shared::Scheduler;
 use super::sharing;
 use super::slots::Role;
+use super::state::State;
 use crate::sizing::{Decision, Size};
 use crate::stats::Histogram;
 use crate::stats::RejectReason::{GroupLimit, Saturated};

@@ -2,8 +2,9 @@
 //!
 //! While a pool shares, both fast paths are closed, so only the slow ones need these calls.
 
-use super::locked::{Locked, State};
+use super::locked::Locked;
 use super::slots::{Role, SlotIndex};
+use super::state::State;
 use crate::groups::{Charge, GroupId, headroom};
 use crate::task::{Job, TaskId, UNGROUPED};
 

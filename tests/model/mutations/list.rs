@@ -443,7 +443,7 @@ pub const MUTATIONS: &[Mutation] = &[
     },
     Mutation {
         fault: "nothing calls the cleanup thread",
-        file: "scheduler/locked.rs",
+        file: "scheduler/state.rs",
         from: "self.expired.front().map(|_| 0)",
         to: "None",
         caught_by: "a_stuck_destructor_holds_up_no_deadline_and_no_worker",
@@ -479,7 +479,7 @@ pub const MUTATIONS: &[Mutation] = &[
     },
     Mutation {
         fault: "a smaller pool refuses a permit's task",
-        file: "scheduler/locked.rs",
+        file: "scheduler/state.rs",
         from: "Room::None(reason) if [[!self.is_hopeless(reason)]]",
         to: "false",
         caught_by: "a_permit_that_races_a_resize_or_a_pause_is_honoured",
