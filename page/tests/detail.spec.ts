@@ -62,8 +62,11 @@ test("a hundred running tasks are all on the page, in no box that scrolls", asyn
   await page.goto(`${service.url}/?pool=big`);
   await expect(page.getByText("the oldest 100 of 120")).toBeVisible();
   await expect(rows(page, "Running tasks")).toHaveCount(100);
-  await page.evaluate(() => scrollTo(0, document.body.scrollHeight));
-  for (const row of [80, 99]) await expect(rows(page, "Running tasks").nth(row)).toBeInViewport();
+  // A refresh can add to the cards above, which pushes the table down again.
+  await expect(async () => {
+    await page.evaluate(() => scrollTo(0, document.body.scrollHeight));
+    for (const row of [80, 99]) await expect(rows(page, "Running tasks").nth(row)).toBeInViewport({ timeout: 1000 });
+  }).toPass();
 });
 
 test("forever is a word, 1,024 is exact, and a closed pool says so", async ({ page, service }) => {
