@@ -284,14 +284,16 @@ fn until_no_faults(read: impl Fn() -> Vec<String>) {
 
 /// An unoptimised instance takes a fifth of a core, and its rates are wrong once the cores are full.
 static CORES: Mutex<()> = Mutex::new(());
-const INSTANCES_AT_ONCE: usize = 4;
+const INSTANCES_AT_ONCE: usize = 3;
 
 #[test]
 #[ignore = "needs prometheus on PATH, and takes about two minutes"]
 fn every_stack_shows_what_the_bundled_endpoint_does() {
     workload::run_if_this_is_an_instance();
     let _cores = CORES.lock();
-    let stacks = Vec::from_iter(Stack::ALL.into_iter().filter(|stack| *stack != Stack::Summaries));
+    // The next test reads these two.
+    let is_left_out = |stack: &Stack| matches!(stack, Stack::Bundled | Stack::Summaries);
+    let stacks = Vec::from_iter(Stack::ALL.into_iter().filter(|stack| !is_left_out(stack)));
     for stacks in stacks.chunks(INSTANCES_AT_ONCE) {
         let instances = Vec::from_iter(stacks.iter().map(|it| Instance::start(&format!("{it:?}"))));
         let (prometheus, queries) = (scrape(&instances), queries());
